@@ -1,0 +1,87 @@
+//! A described group or array, ready to be read.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::array::Attributes;
+use crate::error::{Result, error};
+use crate::format::{Content, Description, Mask, unique_id};
+use crate::grid::Axis;
+use crate::read::{Dense, SharedValues};
+use crate::store::SharedStore;
+
+pub struct Node {
+    pub description: Arc<Description>,
+    pub array: Option<Array>,
+}
+
+pub struct Array {
+    /// The stored values.
+    pub values: SharedValues,
+    /// Which of them the format itself marks as missing.
+    pub mask: Option<Mask>,
+    /// The grid of stored objects.
+    pub grid: Vec<Axis>,
+    /// The subchunk shape at each level of sharding.
+    pub subchunks: Vec<Vec<u64>>,
+    pub codecs: Vec<Value>,
+    /// Whether `values` gives sparse pieces.
+    pub sparse: bool,
+    /// Names what is derived from this array in the engine's cache.
+    pub id: u64,
+}
+
+impl Node {
+    pub fn new(description: Arc<Description>) -> Self {
+        let array = match &description.content {
+            Content::Array { chunked, mask } => Some(Array {
+                values: Arc::new(Dense::new(chunked.clone())),
+                mask: mask.clone(),
+                grid: chunked.grid.clone(),
+                subchunks: chunked.shards.iter().map(|level| level.subchunk.clone()).collect(),
+                codecs: chunked.codecs.clone(),
+                sparse: false,
+                id: unique_id(),
+            }),
+            _ => None,
+        };
+        Self { description, array }
+    }
+
+    pub fn folder(store: &SharedStore, prefix: String) -> Self {
+        let content = Content::Folder { store: store.clone(), prefix };
+        Self::new(Arc::new(Description {
+            format: "folder",
+            attributes: Attributes::new(),
+            content,
+        }))
+    }
+
+    pub fn attributes(&self) -> &Attributes {
+        &self.description.attributes
+    }
+
+    pub fn array(&self) -> Result<&Array> {
+        self.array.as_ref().ok_or_else(|| {
+            error!(BadRequest, "this is a group, not an array; /v1/nodes lists its children")
+        })
+    }
+
+    /// Roughly the memory held.
+    pub(super) fn footprint(&self) -> u64 {
+        let axes =
+            self.array.iter().flat_map(|array| &array.grid).map(Axis::footprint).sum::<u64>();
+        2048 + 2 * axes + self.attributes().values().map(json_footprint).sum::<u64>()
+    }
+}
+
+fn json_footprint(value: &Value) -> u64 {
+    let inner = match value {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(json_footprint).sum(),
+        Value::Object(members) => members.values().map(|member| 64 + json_footprint(member)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() as u64 + inner
+}

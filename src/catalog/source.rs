@@ -1,0 +1,61 @@
+//! A named place that is served.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use crate::error::Result;
+use crate::format::icechunk::Revision;
+use crate::store::{Links, Location, MemoryStore, SharedStore, StoreOptions};
+
+#[derive(rust_embed::Embed)]
+#[folder = "samples/data"]
+struct Samples;
+
+pub struct Source {
+    pub store: SharedStore,
+    pub links: Arc<Links>,
+    /// Which version of an Icechunk repository is served.
+    pub revision: Revision,
+    /// For a source that is one file, its key: the store is then the file's folder.
+    pub entry: String,
+    /// The tokens that open this source. With none, the server's rule applies.
+    pub tokens: Vec<String>,
+}
+
+impl Source {
+    pub fn open(location: &Location, options: &StoreOptions) -> Result<Self> {
+        let is_file = match location {
+            Location::Path(path) => path.is_file(),
+            Location::Url(url) => super::detect::file_ending(url.path()).is_some(),
+        };
+        let (root, entry) =
+            location.split().filter(|_| is_file).unwrap_or((location.clone(), String::new()));
+        Ok(Self::new(root.open(options)?, Some((root, options.clone())), entry))
+    }
+
+    fn new(store: SharedStore, place: Option<(Location, StoreOptions)>, entry: String) -> Self {
+        let links = Arc::new(Links::new(store.clone(), place));
+        Self { store, links, revision: Revision::default(), entry, tokens: Vec::new() }
+    }
+
+    /// How long a client may keep an answer. The samples change with the binary.
+    pub fn cache_for(&self) -> Duration {
+        if self.links.place.is_some() {
+            self.store.origin().max_age
+        } else {
+            Duration::from_secs(60)
+        }
+    }
+
+    /// The samples that are embedded in the binary.
+    pub fn demo() -> Self {
+        let file = |key: std::borrow::Cow<str>| {
+            let bytes = Bytes::from_owner(Samples::get(&key)?.data);
+            Some((key.into_owned(), bytes))
+        };
+        let store = Arc::new(MemoryStore(Samples::iter().filter_map(file).collect()));
+        Self::new(store, None, String::new())
+    }
+}

@@ -1,0 +1,69 @@
+//! Logs to standard error in batches, so that a slow reader never delays a request.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::anyhow;
+use parking_lot::Mutex;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use crate::config::{LogFormat, Settings};
+
+const INTERVAL: Duration = Duration::from_millis(50);
+/// Lines are dropped while this much waits to be written.
+const MOST_PENDING: usize = 4 << 20;
+
+static PENDING: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+struct Batch;
+
+impl Write for Batch {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let mut pending = PENDING.lock();
+        if pending.len() < MOST_PENDING {
+            pending.extend_from_slice(line);
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let mut stderr = io::stderr().lock();
+        let lines = std::mem::take(&mut *PENDING.lock());
+        stderr.write_all(&lines)
+    }
+}
+
+/// Writes the last lines when dropped.
+pub struct Log;
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        _ = Batch.flush();
+    }
+}
+
+pub fn start(settings: &Settings) -> anyhow::Result<Log> {
+    let level: LevelFilter = settings
+        .log
+        .parse()
+        .map_err(|_| anyhow!("log: '{}' is not error, warn, info, debug or off", settings.log))?;
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(|| Batch).with_target(false).with_ansi(false);
+    let lines = match settings.log_format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    // Libraries stay silent: their messages hold URLs, which may hold credentials.
+    tracing_subscriber::registry()
+        .with(Targets::new().with_target("hyperslab", level))
+        .with(lines)
+        .try_init()?;
+    std::thread::spawn(|| {
+        loop {
+            std::thread::sleep(INTERVAL);
+            _ = Batch.flush();
+        }
+    });
+    Ok(Log)
+}

@@ -1,0 +1,125 @@
+//! The command line. It holds no array logic.
+
+mod get;
+mod info;
+mod logging;
+mod serve;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{CommandFactory, Parser};
+
+use crate::config::{Overrides, Settings};
+use crate::service::Service;
+use crate::store::Location;
+
+/// Serves any slice of a chunked array over HTTP.
+#[derive(Parser)]
+#[command(name = "hyperslab", version)]
+enum Command {
+    /// Serve arrays, groups, files or folders
+    Serve(serve::Arguments),
+    /// Show the tree, with shapes, types, grids and codecs
+    Info(Subject),
+    /// Read a slice, without a server
+    Get(get::Arguments),
+    /// Print the OpenAPI document
+    Openapi,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The settings, from flags, variables and a file.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Layers {
+    /// A TOML file of settings and sources
+    #[arg(long, env = "HYPERSLAB_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Overrides,
+}
+
+impl Layers {
+    fn settings(self) -> anyhow::Result<Settings> {
+        let file = self.config.as_deref().map(Overrides::from_file).transpose()?;
+        Ok(Settings::layered(self.flags, file.unwrap_or_default()))
+    }
+}
+
+/// One thing to read.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+struct Subject {
+    /// A path or URL, which may run through files; or a path in a configured source, or in --demo
+    location: String,
+    #[command(flatten)]
+    layers: Layers,
+}
+
+impl Subject {
+    /// A service, and the subject's path in it.
+    fn open(self) -> anyhow::Result<(Service, String)> {
+        let mut settings = self.layers.settings()?;
+        let first = self.location.split('/').next().unwrap_or_default();
+        if settings.sources.contains_key(first) || settings.demo && first == "demo" {
+            return Ok((Service::new(settings)?, self.location));
+        }
+        let (root, inner) = self.location.parse::<Location>()?.anchor();
+        let name = root.name().unwrap_or("data".into());
+        settings.demo = false;
+        settings.sources = [(name.clone(), root.into())].into();
+        Ok((Service::new(settings)?, crate::store::join(&name, &inner)))
+    }
+}
+
+/// Runs the command that the process's arguments give.
+pub fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(code) => code,
+        // Whoever reads the output has seen enough.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {}", printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().thread_name("http").enable_all().build();
+    runtime.context("cannot start threads")?.block_on(async {
+        match command {
+            Command::Serve(arguments) => serve::run(arguments).await?,
+            Command::Info(subject) => info::run(subject).await?,
+            Command::Get(arguments) => get::run(arguments).await?,
+            Command::Openapi => std::io::stdout().write_all(crate::http::document().as_bytes())?,
+            Command::Completions { shell } => {
+                clap_complete::generate(
+                    shell,
+                    &mut Command::command(),
+                    "hyperslab",
+                    &mut std::io::stdout(),
+                );
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// Text from a file, made unable to steer a terminal.
+fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}

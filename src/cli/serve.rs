@@ -1,0 +1,115 @@
+//! `hyperslab serve`.
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::ensure;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{Layers, logging};
+use crate::catalog::Catalog;
+use crate::http::Server;
+use crate::service::Service;
+use crate::store::{Location, join};
+
+const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Arguments {
+    /// A path, or an s3://, gs://, az:// or http(s):// URL. NAME defaults to its last component
+    #[arg(value_name = "[NAME=]LOCATION")]
+    locations: Vec<String>,
+    #[command(flatten)]
+    layers: Layers,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let mut settings = arguments.layers.settings()?;
+    for argument in &arguments.locations {
+        let name = settings.add_source(argument)?;
+        if let Location::Path(path) = settings.sources[&name].location.parse()? {
+            ensure!(path.exists(), "{} does not exist", path.display());
+        }
+    }
+    ensure!(
+        settings.demo || !settings.sources.is_empty(),
+        "there is nothing to serve; give a location, or --demo"
+    );
+    let _log = logging::start(&settings)?;
+    // The usual soft limit of 1024 files is less than max_connections.
+    let files = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
+
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let server = Server::bind(Service::new(settings)?).await?;
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => tracing::info!("draining"),
+            _ = interrupt.recv() => std::process::exit(130),
+        }
+    };
+    tokio::select! {
+        () = server.run(stop) => Ok(()),
+        () = async { greet(&server).await; std::future::pending().await } => Ok(()),
+    }
+}
+
+/// Prints the URL, and one request that works.
+async fn greet(server: &Server) {
+    let mut address = server.address();
+    if address.ip().is_unspecified() {
+        address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+    }
+    let say = |line: String| _ = writeln!(std::io::stdout(), "{line}");
+    say(format!("Serving on http://{address}"));
+    let Service { catalog, settings, .. } = server.service();
+    let found = tokio::time::timeout(Duration::from_secs(3), example(catalog)).await.ok().flatten();
+    let (path, route) = found.unwrap_or((String::new(), "nodes".into()));
+    let protected = settings.token.is_some()
+        || catalog.source(&path).is_ok_and(|source| !source.tokens.is_empty());
+    let header = if protected { " -H \"Authorization: Bearer $HYPERSLAB_TOKEN\"" } else { "" };
+    say(format!("Try: curl{header} 'http://{address}/v1/{route}'"));
+}
+
+/// The path of an array near the top, and the route to a few of its values.
+async fn example(catalog: &Catalog) -> Option<(String, String)> {
+    let (mut queue, mut best) = (catalog.sources().keys().cloned().collect::<VecDeque<_>>(), None);
+    for _ in 0..24 {
+        let Some(path) = queue.pop_front() else { break };
+        let Ok(node) = catalog.node(&path).await else { continue };
+        let Some(array) = &node.array else {
+            let children = catalog.children(&path, None, 8).await.map(|children| children.nodes);
+            children
+                .unwrap_or_default()
+                .iter()
+                .rev()
+                .for_each(|(name, _)| queue.push_front(join(&path, name)));
+            continue;
+        };
+        let shape = &array.values.info().shape;
+        if !shape.contains(&0) && best.as_ref().is_none_or(|(rank, _, _)| shape.len() > *rank) {
+            let term = |(axis, len): (usize, &u64)| {
+                if axis + 2 < shape.len() {
+                    (len / 2).to_string()
+                } else {
+                    format!("{}:{}", len / 2, len / 2 + 3)
+                }
+            };
+            let sel: Vec<_> = shape.iter().enumerate().map(term).collect();
+            best = Some((
+                shape.len(),
+                format!("slice/{}?sel={}", utf8_percent_encode(&path, PATH), sel.join(",")),
+                path,
+            ));
+            if shape.len() > 2 || array.values.is_remote() {
+                break;
+            }
+        }
+    }
+    best.map(|(_, route, path)| (path, route))
+}

@@ -1,0 +1,172 @@
+//! How one chunk is encoded, and decoding it.
+//!
+//! A chunk is stored at its nominal shape or clipped on every axis. Its length says which, and
+//! any other length is damage.
+
+use std::ops::Range;
+
+use super::step::{self, Step};
+use super::{Stored, vlen};
+use crate::array::{DataType, Layout, Swap, View, varlen};
+use crate::error::{Result, bail, ensure};
+use crate::grid::{Place, volume};
+use crate::memory::{Buffer, KIB};
+
+/// The order of a decoded chunk's elements.
+#[derive(Clone, Debug)]
+pub enum Order {
+    /// Packed, with these axes from slowest to fastest.
+    Packed(Vec<usize>),
+}
+
+impl Order {
+    pub fn c(rank: usize) -> Self {
+        Self::Packed((0..rank).collect())
+    }
+
+    pub fn fortran(rank: usize) -> Self {
+        Self::Packed((0..rank).rev().collect())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Encoding {
+    pub dtype: DataType,
+    /// In decoding order.
+    pub steps: Vec<Step>,
+    pub order: Order,
+    /// Applied as elements are copied out.
+    pub swap: Swap,
+}
+
+/// A chunk's elements in their stored order.
+#[derive(Debug)]
+pub struct Decoded {
+    pub bytes: bytes::Bytes,
+    pub layout: Layout,
+    /// The memory behind `bytes`.
+    pub footprint: u64,
+}
+
+impl Decoded {
+    /// Uncompressed elements. With `keep`, they are copied, so as not to keep their neighbours alive.
+    pub fn plain(bytes: bytes::Bytes, layout: Layout, keep: bool) -> Self {
+        let bytes = if keep { bytes::Bytes::copy_from_slice(&bytes) } else { bytes };
+        Self { footprint: bytes.len() as u64, bytes, layout }
+    }
+
+    pub fn view<'a>(&'a self, encoding: &'a Encoding) -> View<'a> {
+        View { bytes: &self.bytes, layout: self.layout.clone(), swap: &encoding.swap }
+    }
+}
+
+impl Encoding {
+    /// Whether the stored bytes are the elements, so that any range of them can be read alone.
+    pub fn is_plain(&self) -> bool {
+        self.steps.is_empty() && !self.dtype.is_varlen()
+    }
+
+    /// The bytes that this many elements decode to, or are assumed to.
+    pub fn weigh(&self, elements: u64) -> u64 {
+        let size = if self.dtype.is_varlen() { varlen::TYPICAL } else { self.dtype.size() };
+        elements.saturating_mul(size as u64)
+    }
+
+    pub fn decoded_len(&self, place: &Place) -> u64 {
+        self.weigh(volume(place.0.iter().map(|hit| hit.edge)))
+    }
+
+    /// The longest that a stored chunk can be, where no chunk may decode to more than `limit`.
+    pub fn stored_bound(&self, place: &Place, limit: u64) -> u64 {
+        step::bound(
+            &self.steps,
+            if self.dtype.is_varlen() { limit } else { self.decoded_len(place) },
+        )
+    }
+
+    /// Refuses a stored chunk that is not worth fetching.
+    pub fn check_stored(&self, place: &Place, len: u64, limit: u64) -> Result<()> {
+        let bound = self.stored_bound(place, limit);
+        ensure!(
+            len <= bound,
+            Damaged,
+            "it has {len} bytes, where this chunk can have at most {bound}"
+        );
+        Ok(())
+    }
+
+    /// The layout of a chunk that decodes to `len` bytes.
+    pub fn layout(&self, place: &Place, len: u64) -> Result<Layout> {
+        let Order::Packed(order) = &self.order;
+        let item = self.dtype.size();
+        let bytes = |shape: &[u64]| volume(shape.iter().copied().chain([item as u64]));
+        let nominal = place.nominal();
+        if bytes(&nominal) == len {
+            return Ok(Layout::packed(&nominal, order.iter().copied(), item));
+        }
+        let (clipped, full) = (place.clipped(), bytes(&nominal));
+        match bytes(&clipped) {
+            short if short == len => Ok(Layout::packed(&clipped, order.iter().copied(), item)),
+            _ if len > full => bail!(Damaged, "it holds {len} bytes, not {full}"),
+            short => bail!(
+                Damaged,
+                "it holds {len} bytes, not {full}{}; it is cut short, or was a shortened edge \
+                 chunk before the array was resized",
+                if short == full { String::new() } else { format!(" (or {short}, if shortened)") }
+            ),
+        }
+    }
+
+    /// Decodes a chunk. Unless `whole`, only what `place` takes from it may be meaningful.
+    ///
+    /// `limit` bounds the text of a variable-length chunk.
+    pub fn decode(
+        &self,
+        stored: &dyn Stored,
+        place: &Place,
+        whole: bool,
+        limit: u64,
+    ) -> Result<Decoded> {
+        let len = stored.len();
+        self.check_stored(place, len, limit)?;
+        let finished = |bytes: bytes::Bytes, len: u64, footprint: u64| {
+            Ok(Decoded { layout: self.layout(place, len)?, bytes, footprint })
+        };
+        if self.dtype.is_varlen() {
+            let encoded = step::run(&self.steps, stored, limit)?;
+            let (packed, count) = vlen::decode(&encoded, &self.dtype, volume(place.nominal()))?;
+            let footprint = packed.capacity() as u64;
+            return finished(packed.into(), (count * varlen::SLOT) as u64, footprint);
+        }
+        let full = self.decoded_len(place);
+        let Some((last, earlier)) = self.steps.split_last() else {
+            let layout = self.layout(place, len)?;
+            return Ok(Decoded::plain(stored.all()?, layout, whole));
+        };
+        let prepared;
+        let input = if earlier.is_empty() {
+            stored
+        } else {
+            prepared = step::run(earlier, stored, step::bound(std::slice::from_ref(last), full))?;
+            &prepared
+        };
+        let mut out = Buffer::new(full as usize);
+        let stated = if whole { None } else { last.stated_len(input)? };
+        // A first frame of another length may be one of several, which are then decoded whole.
+        let len = match stated.and_then(|len| Some((len as usize, self.layout(place, len).ok()?))) {
+            Some((len, layout)) => {
+                let need = self.need(&layout, place);
+                last.decode(input, &mut out[..len], Some(&need))
+                    .or_else(|_| last.decode(input, &mut out, None))?
+            }
+            None => last.decode(input, &mut out, None)?,
+        };
+        let footprint = out.footprint();
+        finished(out.freeze(), len as u64, footprint)
+    }
+
+    fn need(&self, layout: &Layout, place: &Place) -> Vec<Range<usize>> {
+        let windows = layout.windows(place.takes(), self.dtype.size(), 16 * KIB, u64::MAX);
+        windows.map(|window| window.bytes.start as usize..window.bytes.end as usize).collect()
+    }
+}

@@ -1,0 +1,123 @@
+//! One transformation of bytes, and running several in turn.
+
+use bytes::Bytes;
+
+use super::{Checksum, Filter, Need, Stored, blosc, deflate, lz4, room, shuffle, stream, zstd};
+use crate::array::Swap;
+use crate::error::{Result, ensure};
+use crate::memory::Buffer;
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Zstd,
+    Gzip,
+    Zlib,
+    Blosc,
+    /// A little-endian size and one raw block, as numcodecs writes it.
+    Lz4,
+    Bz2,
+    /// The xz container, or the older `.lzma` one.
+    Lzma,
+    Checksum(Checksum),
+    /// Bytes grouped by their position in elements of this size.
+    Shuffle(usize),
+    /// Big-endian elements, where a filter needs them little-endian.
+    Swap(Swap, usize),
+    Filter(Filter),
+}
+
+impl Step {
+    /// The encoded length of `decoded` bytes, if that depends on nothing else.
+    pub fn exact_len(&self, decoded: u64) -> Option<u64> {
+        match self {
+            Self::Checksum(_) => Some(decoded.saturating_add(4)),
+            Self::Shuffle(_) | Self::Swap(..) => Some(decoded),
+            Self::Filter(filter) => Some(filter.encoded_len(decoded)),
+            _ => None,
+        }
+    }
+
+    /// More than any sane writer makes of `decoded` bytes.
+    fn bound(&self, decoded: u64) -> u64 {
+        self.exact_len(decoded).unwrap_or(decoded.saturating_add(decoded / 2 + 4096))
+    }
+
+    /// The decoded length, where a header states it.
+    pub(super) fn stated_len(&self, input: &dyn Stored) -> Result<Option<u64>> {
+        match self {
+            Self::Zstd => zstd::stated_len(input),
+            Self::Blosc => blosc::stated_len(input).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// Decodes into the start of `out`, and returns the decoded length.
+    ///
+    /// With `need`, `out` is exactly the stated length, and the rest of it may be left as it is.
+    pub(super) fn decode(&self, input: &dyn Stored, out: &mut [u8], need: Need) -> Result<usize> {
+        let copy = |bytes: &[u8], out: &mut [u8]| {
+            room(out, bytes.len())?.copy_from_slice(bytes);
+            Ok(bytes.len())
+        };
+        let whole_elements = |size: usize| {
+            let len = input.len();
+            ensure!(
+                len.is_multiple_of(size as u64),
+                Damaged,
+                "{len} bytes are not whole elements of {size}"
+            );
+            input.all()
+        };
+        match self {
+            Self::Zstd => zstd::decode(&input.all()?, out, need),
+            Self::Blosc => blosc::decode(input, out, need),
+            Self::Gzip => deflate::gzip(&input.all()?, out),
+            Self::Zlib => deflate::zlib(&input.all()?, out),
+            Self::Lz4 => lz4::sized_block(&input.all()?, out),
+            Self::Bz2 => stream::read_into("bz2", stream::bz2(&input.all()?[..]), out),
+            Self::Lzma => stream::read_into("lzma", stream::lzma(&input.all()?[..])?, out),
+            Self::Checksum(checksum) => copy(&checksum.verify(input.all()?)?, out),
+            Self::Shuffle(size) => {
+                let input = input.all()?;
+                shuffle::unshuffle(&input, *size, room(out, input.len())?, 0..input.len());
+                Ok(input.len())
+            }
+            Self::Swap(swap, size) => {
+                copy(&whole_elements(*size)?, out).inspect(|&len| swap.apply(&mut out[..len]))
+            }
+            Self::Filter(filter) => filter.decode(&whole_elements(filter.stored.size())?, out),
+        }
+    }
+
+    /// Decodes all of `input` to at most `limit` bytes, allocating little more than it needs.
+    fn decode_up_to(&self, input: &dyn Stored, limit: u64) -> Result<Bytes> {
+        if let Self::Checksum(checksum) = self {
+            return checksum.verify(input.all()?);
+        }
+        let stated = self.stated_len(input)?;
+        let mut size = stated.unwrap_or(input.len().saturating_mul(16).max(1 << 20)).min(limit);
+        loop {
+            let mut out = Buffer::new(size as usize);
+            match self.decode(input, &mut out, None) {
+                Ok(len) => {
+                    out.truncate(len);
+                    return Ok(out.freeze());
+                }
+                // Decoders cannot all tell lack of room from damage.
+                Err(_) if size < limit => size = size.saturating_mul(8).max(1 << 20).min(limit),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+/// More than any sane writer makes of `decoded` bytes through `steps`, given in decoding order.
+pub(super) fn bound(steps: &[Step], decoded: u64) -> u64 {
+    steps.iter().rev().fold(decoded, |len, step| step.bound(len))
+}
+
+/// Runs `steps` on all of `input`, for a result of at most `limit` bytes.
+pub(super) fn run(steps: &[Step], input: &dyn Stored, limit: u64) -> Result<Bytes> {
+    let Some((first, rest)) = steps.split_first() else { return input.all() };
+    run(rest, &first.decode_up_to(input, bound(rest, limit))?, limit)
+}

@@ -1,0 +1,177 @@
+//! Every setting, declared once as a flag, a variable, a key of the file and a default.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{Size, SourceSettings, Span};
+use crate::memory::MIB;
+
+#[derive(Clone, Copy, Debug, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+fn variable(name: &str) -> String {
+    format!("HYPERSLAB_{}", name.to_uppercase())
+}
+
+/// A quarter of the machine's memory, or of the container's if that is less.
+fn quarter_of_memory() -> Size {
+    let memory = sysinfo::System::new().ok().map(|mut system| {
+        system.refresh_memory();
+        let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+        system.total_memory().min(limit)
+    });
+    Size(memory.filter(|&bytes| bytes > 0).unwrap_or(1024 * MIB) / 4)
+}
+
+const fn seconds(count: u64) -> Span {
+    Span(Duration::from_secs(count))
+}
+
+macro_rules! settings {
+    (
+        values { $(#[doc = $doc:literal] $(#[$arg:meta])* $name:ident: $type:ty = $default:expr,)+ }
+        optional { $(#[doc = $optional_doc:literal] #[$optional_arg:meta] $optional:ident: $optional_type:ty,)+ }
+        lists { $(#[doc = $list_doc:literal] #[$list_arg:meta] $list:ident,)+ }
+    ) => {
+        /// The settings that one layer gives.
+        #[derive(Clone, Default, Deserialize, clap::Args)]
+        #[serde(deny_unknown_fields)]
+        #[command(about = None, long_about = None, next_help_heading = "Settings")]
+        pub struct Overrides {
+            $(
+                #[doc = $doc]
+                #[arg(long, env = variable(stringify!($name)))]
+                $(#[$arg])*
+                pub $name: Option<$type>,
+            )+
+            $(
+                #[doc = $optional_doc]
+                #[arg(long, env = variable(stringify!($optional)))]
+                #[$optional_arg]
+                pub $optional: Option<$optional_type>,
+            )+
+            $(
+                #[doc = $list_doc]
+                #[arg(long, env = variable(stringify!($list)), value_delimiter = ',')]
+                #[$list_arg]
+                pub $list: Option<Vec<String>>,
+            )+
+            #[arg(skip)]
+            #[serde(default)]
+            pub sources: BTreeMap<String, SourceSettings>,
+        }
+
+        #[derive(Clone)]
+        pub struct Settings {
+            $(#[doc = $doc] pub $name: $type,)+
+            $(#[doc = $optional_doc] pub $optional: Option<$optional_type>,)+
+            $(#[doc = $list_doc] pub $list: Vec<String>,)+
+            pub sources: BTreeMap<String, SourceSettings>,
+        }
+
+        impl Settings {
+            pub fn layered(flags: Overrides, file: Overrides) -> Self {
+                Self {
+                    $($name: flags.$name.or(file.$name).unwrap_or_else(|| $default),)+
+                    $($optional: flags.$optional.or(file.$optional),)+
+                    $($list: flags.$list.or(file.$list).unwrap_or_default(),)+
+                    sources: file.sources,
+                }
+            }
+        }
+    };
+}
+
+settings! {
+    values {
+        /// The address to serve on [default: 127.0.0.1:8080]
+        #[arg(value_name = "HOST:PORT")]
+        listen: String = "127.0.0.1:8080".into(),
+        /// Serve the embedded samples as the source "demo"
+        #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
+        demo: bool = false,
+        /// Read cloud stores without credentials
+        #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
+        anonymous: bool = false,
+        /// Memory for decoded chunks; 0 keeps none [default: a quarter of memory]
+        #[arg(value_name = "SIZE")]
+        cache_size: Size = quarter_of_memory(),
+        /// Memory for all reads under way [default: a quarter of memory]
+        #[arg(value_name = "SIZE")]
+        working_memory: Size = quarter_of_memory(),
+        /// Threads that decode [default: one per core]
+        #[arg(value_name = "N")]
+        threads: NonZeroUsize = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+        /// How long a store may stay silent [default: 30s]
+        #[arg(value_name = "TIME")]
+        store_timeout: Span = seconds(30),
+        /// How often a failed request to a store is repeated [default: 3]
+        #[arg(value_name = "N")]
+        store_retries: usize = 3,
+        /// How long a client may stay silent, or not read [default: 30s]
+        #[arg(value_name = "TIME")]
+        client_timeout: Span = seconds(30),
+        /// How long a request waits for its turn before a 503 [default: 2s]
+        #[arg(value_name = "TIME")]
+        queue_timeout: Span = seconds(2),
+        /// How long answers under way may take after SIGTERM [default: 25s]
+        #[arg(value_name = "TIME")]
+        shutdown_timeout: Span = seconds(25),
+        /// The largest result, as packed values [default: 64GiB]
+        #[arg(value_name = "SIZE")]
+        max_response: Size = Size(64 << 30),
+        /// The most chunks that one request may touch [default: 20000000]
+        #[arg(value_name = "N")]
+        max_chunks: u64 = 20_000_000,
+        /// The most that one request may decode [default: 2TiB]
+        #[arg(value_name = "SIZE")]
+        max_decoded: Size = Size(2 << 40),
+        /// The largest metadata document [default: 256MiB]
+        #[arg(value_name = "SIZE")]
+        max_metadata: Size = Size(256 * MIB),
+        /// The largest POST body [default: 32MiB]
+        #[arg(value_name = "SIZE")]
+        max_body: Size = Size(32 * MIB),
+        /// The most pixels in an image [default: 67108864]
+        #[arg(value_name = "N")]
+        max_pixels: u64 = 1 << 26,
+        /// The most requests being worked on [default: 1024]
+        #[arg(value_name = "N")]
+        max_requests: u32 = 1024,
+        /// The most open connections [default: 4096]
+        #[arg(value_name = "N")]
+        max_connections: u32 = 4096,
+        /// What is logged: error, warn, info, debug or off [default: info]
+        #[arg(value_name = "LEVEL")]
+        log: String = "info".into(),
+        /// How it is logged [default: text]
+        #[arg(value_name = "FORMAT")]
+        log_format: LogFormat = LogFormat::Text,
+    }
+    optional {
+        /// How long cached data is used unchecked [default: 1s local, 10s remote]
+        #[arg(value_name = "TIME")]
+        max_age: Span,
+        /// A bearer token that every /v1 route then needs
+        #[arg(hide_env_values = true)]
+        token: String,
+    }
+    lists {
+        /// An origin whose pages may call the API, or *
+        #[arg(value_name = "ORIGIN")]
+        cors,
+        /// A path or URL under which links, references and redirects may lead
+        #[arg(value_name = "PREFIX")]
+        allow,
+        /// A Host name to accept besides loopback names
+        #[arg(value_name = "NAME")]
+        hosts,
+    }
+}

@@ -1,0 +1,95 @@
+//! One element spelled in JSON, as fill values are. Integers never pass through a float.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::Value;
+
+use crate::array::time::NAT;
+use crate::array::{DataType, Number, Swap, varlen, with_number};
+use crate::error::{Result, error, excerpt};
+
+/// The little-endian element that `value` spells.
+pub fn parse(value: &Value, dtype: &DataType) -> Result<Vec<u8>> {
+    element(value, dtype)
+        .ok_or_else(|| error!(Damaged, "fill_value {} is not a valid {dtype}", excerpt(value)))
+}
+
+/// Zarr v2 spells a record as its stored bytes, and old writers put 0 whatever the type.
+pub(super) fn parse_v2(value: &Value, dtype: &DataType, swap: &Swap) -> Result<Vec<u8>> {
+    if value.as_u64() == Some(0) {
+        return Ok(vec![0; dtype.size()]);
+    }
+    let mut element = parse(value, dtype)?;
+    if matches!(dtype, DataType::Record(_)) && value.is_string() {
+        swap.apply(&mut element);
+    }
+    Ok(element)
+}
+
+fn element(value: &Value, dtype: &DataType) -> Option<Vec<u8>> {
+    let padded = |mut bytes: Vec<u8>| {
+        (bytes.len() <= dtype.size()).then(|| bytes.resize(dtype.size(), 0)).map(|()| bytes)
+    };
+    let packed = |bytes: &[u8]| varlen::pack([bytes].into_iter());
+    match (dtype, value) {
+        (_, Value::Null) => padded(Vec::new()),
+        (DataType::Bool, _) => number::<u8>(value).filter(|byte| byte[0] <= 1),
+        (DataType::Complex64 | DataType::Complex128, _) => {
+            let part = |value| element(value, &dtype.complex_part()?);
+            match value.as_array().map(Vec::as_slice) {
+                Some([re, im]) => Some([part(re)?, part(im)?].concat()),
+                _ => padded(part(value)?),
+            }
+        }
+        (DataType::DateTime(_) | DataType::TimeDelta(_), _) if value == "NaT" => {
+            Some(NAT.to_le_bytes().into())
+        }
+        (DataType::DateTime(_) | DataType::TimeDelta(_), _) => number::<i64>(value),
+        (DataType::String, _) => Some(packed(value.as_str()?.as_bytes())),
+        (DataType::Bytes, _) => Some(packed(&bytes(value)?)),
+        (DataType::Utf32(_), _) => {
+            padded(value.as_str()?.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect())
+        }
+        (DataType::Record(fields), Value::Object(members)) => {
+            let each = fields.iter().map(|field| {
+                Some(element(members.get(&field.name)?, &field.dtype)?.repeat(field.count()))
+            });
+            Some(each.collect::<Option<Vec<_>>>()?.concat())
+        }
+        (DataType::PaddedBytes(_) | DataType::Raw(_) | DataType::Record(_), _) => {
+            padded(bytes(value)?)
+        }
+        _ => with_number!(dtype, T => number::<T>(value), else None),
+    }
+}
+
+fn bytes(value: &Value) -> Option<Vec<u8>> {
+    match value {
+        Value::String(text) => BASE64_STANDARD.decode(text).ok(),
+        _ => serde_json::from_value(value.clone()).ok(),
+    }
+}
+
+fn number<T: Number>(value: &Value) -> Option<Vec<u8>> {
+    let from_integer = |integer: i128| {
+        Some(T::from_i128(integer)).filter(|number| T::FLOAT || number.to_i128() == integer)
+    };
+    let from_float = |float: f64| match T::FLOAT {
+        true => Some(T::from_f64(float)),
+        false => from_integer(float as i128).filter(|_| float.fract() == 0.0),
+    };
+    let number = match value {
+        Value::Bool(flag) => from_integer((*flag).into()),
+        Value::Number(number) => {
+            number.as_i128().map_or_else(|| from_float(number.as_f64()?), from_integer)
+        }
+        Value::String(text) => match text.strip_prefix("0x") {
+            Some(hex) if hex.len() == 2 * size_of::<T>() => {
+                Some(T::read(&u64::from_str_radix(hex, 16).ok()?.to_le_bytes()[..size_of::<T>()]))
+            }
+            _ => text.parse().map_or_else(|_| from_float(text.parse().ok()?), from_integer),
+        },
+        _ => None,
+    };
+    Some(bytemuck::bytes_of(&number?).into())
+}

@@ -1,0 +1,93 @@
+//! `.zarray`. `zarrs_metadata` cannot read record types, nor tell that a separator is undeclared.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::separator::EitherSeparator;
+use super::{codecs, dtype, fill, grid};
+use crate::array::{ArrayInfo, Attributes, DataType};
+use crate::codec::{Encoding, Order};
+use crate::error::{Result, bail, ensure};
+use crate::format::{Chunked, Content, Description, Keys, Mask, json};
+use crate::store::{SharedStore, join};
+
+/// The array that `document` describes, whose chunks lie below `path`.
+pub fn array(
+    store: &SharedStore,
+    path: &str,
+    document: &Attributes,
+    attributes: Attributes,
+) -> Result<Description> {
+    let version: u64 = json::required(document, "zarr_format")?;
+    ensure!(version == 2, Damaged, "zarr_format is {version}, not 2");
+    let mut shown: Vec<Value> = json::optional(document, "filters")?.unwrap_or_default();
+    shown.extend(json::optional(document, "compressor")?);
+    let first = shown.first().and_then(|codec| codec["id"].as_str());
+    let (dtype, swap) = dtype::from_v2(&json::required(document, "dtype")?, first)?;
+    let steps = codecs::from_v2(&shown[usize::from(dtype.is_varlen())..], &dtype)?;
+
+    let mut info = ArrayInfo::new(json::required(document, "shape")?, dtype.clone())?;
+    let rank = info.shape.len();
+    let fill_value = json::optional::<Value>(document, "fill_value")?;
+    if let Some(value) = &fill_value {
+        info.fill = fill::parse_v2(value, &dtype, &swap)?.into();
+    }
+    let names =
+        json::optional::<Vec<Option<String>>>(&attributes, "_ARRAY_DIMENSIONS").ok().flatten();
+    let mask = (fill_value.is_some() && names.is_some())
+        .then(|| fill_as_mask(&info, &attributes))
+        .flatten();
+    if let Some(names) = names.filter(|names| names.len() == rank) {
+        info.dims = names;
+    }
+    let order = match json::required(document, "order")? {
+        'C' => Order::c(rank),
+        'F' => Order::fortran(rank),
+        other => bail!(Damaged, "order is '{other}', not 'C' or 'F'"),
+    };
+    let separator = json::optional(document, "dimension_separator")?;
+    let chunked = Chunked {
+        grid: grid::regular(&json::required::<Vec<u64>>(document, "chunks")?, &info.shape)?,
+        shards: Vec::new(),
+        encoding: Encoding { dtype, steps, order, swap },
+        store: if separator.is_none() && rank > 1 {
+            EitherSeparator::over(store)
+        } else {
+            store.clone()
+        },
+        keys: keys(path, separator.unwrap_or('.'), rank)?,
+        codecs: shown,
+        info,
+    };
+    Ok(Description {
+        format: "zarr2",
+        attributes,
+        content: Content::Array { chunked: Arc::new(chunked), mask },
+    })
+}
+
+/// xarray keeps `_FillValue` in `fill_value`. Zero is also every writer's default, so it counts
+/// only in a packed array.
+fn fill_as_mask(info: &ArrayInfo, attributes: &Attributes) -> Option<Mask> {
+    let packed = attributes.contains_key("scale_factor") || attributes.contains_key("add_offset");
+    let is_zero = info.fill.iter().all(|&byte| byte == 0);
+    ((packed || !is_zero) && info.dtype != DataType::Bool).then(|| Mask::Value(info.fill.clone()))
+}
+
+pub(super) fn checked(separator: char) -> Result<char> {
+    ensure!(
+        matches!(separator, '.' | '/'),
+        Damaged,
+        "the key separator is {separator:?}, not '.' or '/'"
+    );
+    Ok(separator)
+}
+
+pub(super) fn keys(path: &str, separator: char, rank: usize) -> Result<Keys> {
+    if rank == 0 {
+        return Ok(Keys::Single(join(path, "0")));
+    }
+    let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+    Ok(Keys::Joined { prefix, separator: checked(separator)?, reversed: false })
+}

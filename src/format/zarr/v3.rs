@@ -1,0 +1,94 @@
+//! `zarr.json`.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use zarrs_metadata::v3::{ArrayMetadataV3, MetadataV3};
+
+use super::{codecs, consolidated, dtype, fill, grid};
+use crate::array::{ArrayInfo, Attributes};
+use crate::error::{Result, bail, ensure};
+use crate::format::{Chunked, Content, Description, Keys, json};
+use crate::store::{SharedStore, join};
+
+/// The configuration of an extension, which may be absent.
+pub(super) fn configuration(extension: &MetadataV3) -> &Attributes {
+    static EMPTY: std::sync::LazyLock<Attributes> = std::sync::LazyLock::new(Attributes::new);
+    extension.configuration().map_or(&EMPTY, |configuration| configuration)
+}
+
+pub fn group(store: &SharedStore, path: &str, document: Value) -> Result<Description> {
+    let mut members: Attributes = json::typed(document)?;
+    let mut store = store.clone();
+    let consolidated =
+        members.get_mut("consolidated_metadata").and_then(|all| all.get_mut("metadata"));
+    if let Some(Value::Object(documents)) = consolidated.map(Value::take) {
+        let keyed =
+            |(child, value): (String, Value)| (join(&join(path, &child), "zarr.json"), value);
+        store = consolidated::over(store, documents.into_iter().map(keyed));
+    }
+    let attributes = json::optional(&members, "attributes")?.unwrap_or_default();
+    Ok(Description {
+        format: "zarr3",
+        attributes,
+        content: Content::Folder { store, prefix: path.into() },
+    })
+}
+
+pub fn array(store: &SharedStore, path: &str, mut document: Value) -> Result<Description> {
+    if let Value::Object(members) = &mut document {
+        members.retain(|name, value| !value.is_null() || name == "fill_value");
+    }
+    let (fill_value, shown) = (document["fill_value"].clone(), document["codecs"].clone());
+    let metadata: ArrayMetadataV3 = json::typed(document)?;
+    if let Some((name, _)) =
+        metadata.additional_fields.iter().find(|field| field.1.must_understand())
+    {
+        bail!(Unsupported, "the extension '{name}' is not supported");
+    }
+    if let Some(transformer) = metadata.storage_transformers.first() {
+        bail!(Unsupported, "the storage transformer '{}' is not supported", transformer.name());
+    }
+    let mut info = ArrayInfo::new(metadata.shape, dtype::from_v3(&metadata.data_type)?)?;
+    let rank = info.shape.len();
+    info.fill = fill::parse(&fill_value, &info.dtype)?.into();
+    if let Some(names) = metadata.dimension_names {
+        ensure!(
+            names.len() == rank,
+            Damaged,
+            "dimension_names has {} names for {rank} axes",
+            names.len()
+        );
+        info.dims = names;
+    }
+    let (shards, encoding) = codecs::from_v3(&metadata.codecs, &info.dtype, rank)?;
+    let chunked = Chunked {
+        grid: grid::from_v3(&metadata.chunk_grid, &info.shape)
+            .map_err(|error| error.at("chunk_grid"))?,
+        keys: keys(&metadata.chunk_key_encoding, path, rank)?,
+        store: store.clone(),
+        codecs: json::typed(shown)?,
+        info,
+        shards,
+        encoding,
+    };
+    let content = Content::Array { chunked: Arc::new(chunked), mask: None };
+    Ok(Description { format: "zarr3", attributes: metadata.attributes, content })
+}
+
+fn keys(encoding: &MetadataV3, path: &str, rank: usize) -> Result<Keys> {
+    let separator = json::optional(configuration(encoding), "separator")?;
+    match encoding.name() {
+        "v2" => super::v2::keys(path, separator.unwrap_or('.'), rank),
+        "default" if rank == 0 => Ok(Keys::Single(join(path, "c"))),
+        "default" => {
+            let separator = super::v2::checked(separator.unwrap_or('/'))?;
+            Ok(Keys::Joined {
+                prefix: join(path, &format!("c{separator}")),
+                separator,
+                reversed: false,
+            })
+        }
+        other => bail!(Unsupported, "the chunk key encoding '{other}' is not supported"),
+    }
+}

@@ -1,0 +1,141 @@
+//! Who may see which source, and which `Host` names are served.
+
+use std::net::IpAddr;
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, header};
+use subtle::ConstantTimeEq;
+
+use super::{App, Shared};
+use crate::catalog::{Source, no_source};
+use crate::error::{Error, Result, ensure, error, excerpt};
+
+/// The longest that a shared cache is told to keep an answer: a year.
+const LONGEST_MAX_AGE: u64 = 365 * 86_400;
+
+pub const TOKEN_PARAMETER: &str = "access_token";
+
+/// A caller, with a token that the server knows, or with none.
+pub struct Caller {
+    token: Option<String>,
+}
+
+fn unauthorized() -> Error {
+    error!(
+        Unauthorized,
+        "this needs a valid token, as 'Authorization: Bearer TOKEN' or {TOKEN_PARAMETER}"
+    )
+}
+
+impl Caller {
+    fn holds<'a>(&self, tokens: impl IntoIterator<Item = &'a String>) -> bool {
+        let Some(given) = &self.token else { return false };
+        tokens.into_iter().fold(false, |found, token| {
+            found | bool::from(token.trim().as_bytes().ct_eq(given.as_bytes()))
+        })
+    }
+
+    pub fn may_see(&self, app: &App, source: &Source) -> bool {
+        !is_protected(app, source)
+            || self.holds(source.tokens.iter().chain(&app.service.settings.token))
+    }
+
+    /// What to say of a source that is missing or hidden, which must look the same.
+    pub fn refusal(&self, app: &App, name: &str) -> Error {
+        if self.token.is_none() && all_tokens(app).next().is_some() {
+            unauthorized()
+        } else {
+            no_source(name)
+        }
+    }
+}
+
+fn is_protected(app: &App, source: &Source) -> bool {
+    app.service.settings.token.is_some() || !source.tokens.is_empty()
+}
+
+fn all_tokens(app: &App) -> impl Iterator<Item = &String> {
+    let of_sources = app.service.catalog.sources().values().flat_map(|source| &source.tokens);
+    of_sources.chain(&app.service.settings.token)
+}
+
+impl FromRequestParts<Shared> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        if all_tokens(app).next().is_none() {
+            return Ok(Self { token: None });
+        }
+        let authorization = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| str::from_utf8(value.as_bytes()).ok());
+        let bearer = authorization
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let mut parameters =
+            form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let in_query = || {
+            parameters
+                .find(|(name, _)| name == TOKEN_PARAMETER)
+                .map(|(_, token)| token.into_owned())
+        };
+        let caller = Self { token: bearer.map(|(_, token)| token.trim().into()).or_else(in_query) };
+        if caller.token.is_some() && !caller.holds(all_tokens(app)) {
+            return Err(unauthorized());
+        }
+        Ok(caller)
+    }
+}
+
+/// The `{path}` of a route, in a source that the caller may see.
+pub struct Target {
+    pub path: String,
+    pub cache_control: HeaderValue,
+}
+
+impl FromRequestParts<Shared> for Target {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        let caller = Caller::from_request_parts(parts, app).await?;
+        let path = Path::<String>::from_request_parts(parts, app).await;
+        let Path(path) = path.map_err(|_| error!(BadRequest, "the path is not UTF-8"))?;
+        let source =
+            app.service.catalog.source(&path).ok().filter(|source| caller.may_see(app, source));
+        let source = source
+            .ok_or_else(|| caller.refusal(app, path.split('/').next().unwrap_or_default()))?;
+        let audience = if is_protected(app, source) { "private" } else { "public" };
+        let max_age = source.cache_for().as_secs().min(LONGEST_MAX_AGE);
+        let cache_control = super::respond::header_value(format!("{audience}, max-age={max_age}"));
+        Ok(Self { path, cache_control })
+    }
+}
+
+/// On loopback, refuses a foreign name: a web page could otherwise point its own name here.
+pub fn check_host(app: &App, headers: &HeaderMap) -> Result<()> {
+    let hosts = &app.service.settings.hosts;
+    let Some(given) = headers.get(header::HOST).filter(|_| app.is_loopback || !hosts.is_empty())
+    else {
+        return Ok(());
+    };
+    let authority = Authority::try_from(given.as_bytes())
+        .map_err(|_| error!(BadRequest, "the Host header is malformed"))?;
+    let name = authority.host().trim_matches(['[', ']']);
+    let listed = |host: &str| {
+        host == "*"
+            || host.eq_ignore_ascii_case(name)
+            || host.eq_ignore_ascii_case(authority.as_str())
+    };
+    // An address cannot be pointed elsewhere, and probes reach a replica by its address.
+    let is_address =
+        name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback() || !app.is_loopback);
+    let known = is_address
+        || listed("localhost")
+        || name.ends_with(".localhost")
+        || hosts.iter().any(|host| listed(host));
+    ensure!(known, Forbidden, "the host '{}' is not served; add it with --hosts", excerpt(name));
+    Ok(())
+}

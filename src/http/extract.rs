@@ -1,0 +1,137 @@
+//! Query strings and bodies as types. An unknown or repeated parameter is an error that names it.
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Shared;
+use super::access::TOKEN_PARAMETER;
+use crate::error::{Error, Result, ensure, error, excerpt};
+
+const REPEATABLE: &str = "at";
+const PAGE_PARAMETERS: [&str; 2] = ["limit", "cursor"];
+
+/// The query string, from which groups of parameters are taken in turn.
+pub struct Parameters(String);
+
+impl<S: Sync> FromRequestParts<S> for Parameters {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let query = parts.uri.query().unwrap_or_default();
+        let mut names: Vec<_> =
+            form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name).collect();
+        names.sort_unstable();
+        if let Some([name, _]) = names.array_windows().find(|[a, b]| a == b && a != REPEATABLE) {
+            return Err(error!(BadRequest, "the parameter '{}' is given twice", excerpt(name)));
+        }
+        let mut parameters = Self(query.into());
+        if names.iter().any(|name| name == TOKEN_PARAMETER) {
+            parameters.split_off(&[TOKEN_PARAMETER]);
+        }
+        Ok(parameters)
+    }
+}
+
+impl Parameters {
+    /// Takes out the parameters with these names.
+    pub fn split_off(&mut self, names: &[&str]) -> Self {
+        let is_named = |pair: &&str| {
+            form_urlencoded::parse(pair.as_bytes()).any(|(name, _)| names.contains(&&*name))
+        };
+        let (taken, rest): (Vec<_>, Vec<_>) = self.0.split('&').partition(is_named);
+        let taken = Self(taken.join("&"));
+        self.0 = rest.join("&");
+        taken
+    }
+
+    pub fn page(&mut self) -> Result<Page> {
+        let page: Page = self.split_off(&PAGE_PARAMETERS).parse()?;
+        ensure!(
+            (1..=Page::MOST).contains(&page.limit()),
+            BadRequest,
+            "limit must be from 1 to {}",
+            Page::MOST
+        );
+        Ok(page)
+    }
+
+    /// All that are left.
+    pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
+        let form = serde_html_form::Deserializer::from_bytes(self.0.as_bytes());
+        serde_path_to_error::deserialize(form).map_err(|cause| malformed(&cause))
+    }
+
+    /// Refuses any that are left.
+    pub fn finish(self) -> Result<()> {
+        match form_urlencoded::parse(self.0.as_bytes()).next() {
+            Some((name, _)) => {
+                Err(error!(BadRequest, "{}: this route takes no such parameter", excerpt(name)))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn malformed(cause: &impl ToString) -> Error {
+    let text: String =
+        cause.to_string().replace("unknown field", "unknown parameter").chars().take(400).collect();
+    error!(BadRequest, "{text}")
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Page {
+    /// The most items on this page.
+    #[param(minimum = 1, maximum = 10000, default = 1000)]
+    limit: Option<usize>,
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+}
+
+impl Page {
+    const MOST: usize = 10_000;
+
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or(1000)
+    }
+}
+
+/// A JSON body, whatever `Content-Type` says, parsed off the async threads.
+pub struct JsonBody<T>(pub T);
+
+impl<T: DeserializeOwned + Send + 'static> FromRequest<Shared> for JsonBody<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, app: &Shared) -> Result<Self> {
+        let settings = &app.service.settings;
+        let body =
+            tokio::time::timeout(settings.client_timeout.0, Bytes::from_request(request, app))
+                .await;
+        let body =
+            body.map_err(|_| error!(BadRequest, "the body did not arrive within client_timeout"))?;
+        let body = body.map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => error!(
+                TooLarge,
+                "the body is over the limit, max_body, of {} bytes", settings.max_body.0
+            ),
+            _ => error!(BadRequest, "the body was cut short"),
+        })?;
+        let parse = async move {
+            let (text, ..) = encoding_rs::UTF_8.decode(&body);
+            ensure!(
+                text.trim_start().starts_with('{'),
+                BadRequest,
+                "the body must be a JSON object"
+            );
+            let mut json = serde_json::Deserializer::from_str(&text);
+            let parsed =
+                serde_path_to_error::deserialize(&mut json).map_err(|cause| malformed(&cause))?;
+            json.end().map(|()| Self(parsed)).map_err(|cause| malformed(&cause))
+        };
+        app.service.engine.run(parse).await
+    }
+}

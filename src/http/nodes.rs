@@ -1,0 +1,212 @@
+//! `/v1/nodes`: sources, groups and arrays.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::HeaderValue;
+use axum::response::Response;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Shared;
+use super::access::{Caller, Target};
+use super::extract::{Page, Parameters};
+use super::openapi::NodePath;
+use super::problem::Problems;
+use super::respond::Reply;
+use crate::array::Attributes;
+use crate::catalog::{Array, Children, Node};
+use crate::error::{Result, error};
+use crate::format::zarr::grid::spell;
+use crate::output::{element, npy};
+
+/// How long the list of sources waits for any one of them.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum NodeKind {
+    Group,
+    Array,
+    Unreadable,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(example = json!({
+    "kind": "array", "format": "zarr3", "attributes": {"units": "degC"}, "shape": [366, 90, 180],
+    "dtype": "float32", "stored_dtype": "float32", "numpy_dtype": "<f4", "dims": ["time", "lat", "lon"], "fill_value": "NaN",
+    "chunk_shapes": [[31, 29, 31, 30, 31, 30, [31, 2], 30, 31, 30, 31], [24, 38, 28], [76, 44, 60]],
+    "subchunk_shapes": [], "codecs": [{"name": "bytes"}, {"name": "zstd"}], "sparse": false
+}))]
+struct NodeDocument {
+    kind: NodeKind,
+    /// How it is stored, such as `zarr3`, `zarr2` or `folder`.
+    format: &'static str,
+    #[schema(value_type = Object)]
+    attributes: Attributes,
+    #[serde(flatten)]
+    details: Details,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+enum Details {
+    Array(ArrayDetails),
+    Group(GroupDetails),
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+struct ArrayDetails {
+    shape: Vec<u64>,
+    /// The Zarr v3 name of the type that a slice returns by default.
+    dtype: String,
+    /// The type with `decode=false`.
+    stored_dtype: String,
+    /// NumPy's spelling of `dtype`, with its length, unit or fields.
+    numpy_dtype: Option<String>,
+    dims: Vec<Option<String>>,
+    /// The stored value of an absent chunk.
+    fill_value: Value,
+    /// For each axis, the lengths of its chunks or shards; `[length, count]` is a run.
+    chunk_shapes: Vec<Value>,
+    /// The subchunk shape at each level of sharding. Subchunks count from their shard's corner.
+    subchunk_shapes: Vec<Vec<u64>>,
+    codecs: Vec<Value>,
+    sparse: bool,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+struct GroupDetails {
+    children: Vec<Child>,
+    next: Option<String>,
+    /// If false, the store cannot list, and children that are not shown can still be read by name.
+    listable: bool,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+struct Child {
+    name: String,
+    kind: NodeKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shape: Option<Vec<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stored_dtype: Option<String>,
+    /// Why it cannot be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+fn kind(node: &Node) -> NodeKind {
+    if node.array.is_some() { NodeKind::Array } else { NodeKind::Group }
+}
+
+impl ArrayDetails {
+    fn new(array: &Array) -> Result<Self> {
+        let info = array.values.info();
+        Ok(Self {
+            shape: info.shape.clone(),
+            dtype: info.dtype.to_string(),
+            stored_dtype: info.dtype.to_string(),
+            numpy_dtype: info.dtype.numpy().or_else(|| npy::descr(&info.dtype)),
+            dims: info.dims.clone(),
+            fill_value: element::value(&info.dtype, &info.fill[..info.dtype.size()], &info.fill)?,
+            chunk_shapes: array.grid.iter().map(spell).collect(),
+            subchunk_shapes: array.subchunks.clone(),
+            codecs: array.codecs.clone(),
+            sparse: array.sparse,
+        })
+    }
+}
+
+impl From<Children> for Details {
+    fn from(Children { nodes, next, listable }: Children) -> Self {
+        let child = |(name, node): (String, Result<Arc<Node>>)| {
+            let info = node
+                .as_ref()
+                .ok()
+                .and_then(|node| node.array.as_ref())
+                .map(|array| array.values.info());
+            Child {
+                name,
+                kind: node.as_deref().map_or(NodeKind::Unreadable, kind),
+                format: node.as_ref().ok().map(|node| node.description.format),
+                shape: info.map(|info| info.shape.clone()),
+                stored_dtype: info.map(|info| info.dtype.to_string()),
+                error: node.as_ref().err().map(ToString::to_string),
+            }
+        };
+        Self::Group(GroupDetails {
+            children: nodes.into_iter().map(child).collect(),
+            next,
+            listable,
+        })
+    }
+}
+
+/// List the sources
+#[utoipa::path(get, path = "/v1/nodes", tag = "nodes", params(Page), responses((status = 200, description = "A group of the sources that the caller may see", body = NodeDocument), Problems))]
+pub async fn sources(
+    State(app): State<Shared>,
+    caller: Caller,
+    mut parameters: Parameters,
+    reply: Reply,
+) -> Result<Response> {
+    let catalog = &app.service.catalog;
+    let mut names: Vec<_> = catalog
+        .sources()
+        .iter()
+        .filter(|(_, source)| caller.may_see(&app, source))
+        .map(|(name, _)| name)
+        .collect();
+    if names.is_empty() {
+        return Err(caller.refusal(&app, ""));
+    }
+    let page = parameters.page()?;
+    parameters.finish()?;
+    names.retain(|&name| page.cursor.as_ref().is_none_or(|after| name > after));
+    let next = (names.len() > page.limit()).then(|| names[page.limit() - 1].clone());
+    let open = async |name: &String| {
+        let node = tokio::time::timeout(SOURCE_PATIENCE, catalog.node(name)).await;
+        (
+            name.clone(),
+            node.unwrap_or_else(|_| Err(error!(StoreTimeout, "the store is slow to answer"))),
+        )
+    };
+    let nodes = futures::future::join_all(names.into_iter().take(page.limit()).map(open)).await;
+    let details = Children { nodes, next, listable: true }.into();
+    let document = NodeDocument {
+        kind: NodeKind::Group,
+        format: "sources",
+        attributes: Attributes::new(),
+        details,
+    };
+    reply.json(HeaderValue::from_static("private, no-cache"), &document).await
+}
+
+/// Describe a group or an array
+#[utoipa::path(get, path = "/v1/nodes/{*path}", tag = "nodes", params(NodePath, Page), responses((status = 200, description = "The node", body = NodeDocument), Problems))]
+pub async fn node(
+    State(app): State<Shared>,
+    target: Target,
+    mut parameters: Parameters,
+    reply: Reply,
+) -> Result<Response> {
+    let page = parameters.page()?;
+    parameters.finish()?;
+    let (catalog, limit) = (&app.service.catalog, page.limit());
+    let node = catalog.node(&target.path).await?;
+    let details = match &node.array {
+        Some(array) => Details::Array(ArrayDetails::new(array)?),
+        None => catalog.children(&target.path, page.cursor, limit).await?.into(),
+    };
+    let document = NodeDocument {
+        kind: kind(&node),
+        format: node.description.format,
+        attributes: node.attributes().clone(),
+        details,
+    };
+    reply.json(target.cache_control, &document).await
+}

@@ -1,0 +1,35 @@
+//! `/healthz`, `/readyz` and `/metrics`. They need no token, and name no source.
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+
+use super::Shared;
+use super::problem::Problem;
+use crate::error::{Result, ensure};
+
+const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Whether the process is alive
+#[utoipa::path(get, path = "/healthz", tag = "operations", security(()), responses((status = 200, description = "It is", body = String, example = "ok")))]
+pub async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the server has room for a request
+///
+/// An unreachable source does not count, since every replica would fail alike.
+#[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses(
+    (status = 200, description = "It has", body = String, example = "ok"),
+    (status = 503, description = "It is at `max_requests`", body = Problem, content_type = "application/problem+json"),
+))]
+pub async fn ready(State(app): State<Shared>) -> Result<&'static str> {
+    ensure!(app.turns.available_permits() > 0, Overloaded, "the server is at max_requests");
+    Ok("ok\n")
+}
+
+/// Prometheus metrics
+#[utoipa::path(get, path = "/metrics", tag = "operations", security(()), responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
+pub async fn metrics(State(app): State<Shared>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, OPENMETRICS)], app.metrics.render())
+}

@@ -1,0 +1,97 @@
+//! `/v1/plan`: what a slice would cost.
+
+use axum::extract::State;
+use axum::response::Response;
+use serde::Serialize;
+
+use super::Shared;
+use super::access::Target;
+use super::extract::{Page, Parameters};
+use super::openapi::NodePath;
+use super::problem::Problems;
+use super::respond::Reply;
+use crate::error::{Result, error};
+use crate::grid::{Place, Places};
+use crate::query::{Query, Request};
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(example = json!({
+    "shape": [180], "dtype": "float32", "dims": ["lon"], "chunk_count": 3, "bytes_to_decode": 535680,
+    "bytes_to_return": 720, "refused": null, "next": "0.0.76",
+    "chunks": [{"index": [0, 0, 0], "origin": [0, 0, 0], "shape": [31, 24, 76]}]
+}))]
+struct SlicePlan {
+    shape: Vec<u64>,
+    dtype: String,
+    dims: Vec<Option<String>>,
+    /// Chunks or subchunks read. One that is cut by the memory budget counts once per cut.
+    chunk_count: u64,
+    /// Their decoded size. Partial decoding and the cache may make the real work less.
+    bytes_to_decode: u64,
+    /// The size of the result as packed values.
+    bytes_to_return: u64,
+    /// The limit that the slice would be refused for.
+    refused: Option<String>,
+    chunks: Vec<TouchedChunk>,
+    next: Option<String>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+struct TouchedChunk {
+    /// Its place in the grid of chunks, or of subchunks if the array is sharded.
+    index: Vec<u64>,
+    /// Its first element.
+    origin: Vec<u64>,
+    /// Its shape inside the array.
+    shape: Vec<u64>,
+}
+
+impl From<Place> for TouchedChunk {
+    fn from(place: Place) -> Self {
+        let origin = place.0.iter().map(|hit| hit.start).collect();
+        Self { index: place.cell().to_vec(), origin, shape: place.clipped().to_vec() }
+    }
+}
+
+/// What a slice would cost
+///
+/// No chunk of the array is read.
+#[utoipa::path(get, path = "/v1/plan/{*path}", tag = "values", params(NodePath, Request, Page), responses((status = 200, description = "The plan", body = SlicePlan), Problems))]
+pub async fn plan(
+    State(app): State<Shared>,
+    target: Target,
+    mut parameters: Parameters,
+    reply: Reply,
+) -> Result<Response> {
+    let page = parameters.page()?;
+    let query =
+        Query::new(&app.service.engine, &app.service.catalog, &target.path, &parameters.parse()?)
+            .await?;
+    let (values, selection) = &query.stored;
+    let mut places = Places::new(values.tiles(), &selection.takes());
+    if let Some(cursor) = &page.cursor {
+        let origin: Option<Vec<u64>> =
+            cursor.split('.').map(|number| number.parse().ok()).collect();
+        let resumed = origin.and_then(|origin| places.resume(&origin));
+        places = resumed.ok_or_else(|| {
+            error!(BadRequest, "cursor: it is not the 'next' of a page of this plan")
+        })?;
+    }
+    let chunks = places.by_ref().take(page.limit()).map(TouchedChunk::from).collect();
+    let next = places
+        .next()
+        .map(|place| place.0.iter().map(|hit| hit.start.to_string()).collect::<Vec<_>>().join("."));
+    let work = query.plan.work();
+    let plan = SlicePlan {
+        dtype: query.header.dtype.to_string(),
+        shape: query.header.shape,
+        dims: query.header.dims,
+        chunk_count: work.chunks,
+        bytes_to_decode: work.bytes,
+        bytes_to_return: query.plan.bytes(),
+        refused: query.plan.checked_work().err().map(|error| error.to_string()),
+        chunks,
+        next,
+    };
+    reply.json(target.cache_control, &plan).await
+}

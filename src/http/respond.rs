@@ -1,0 +1,170 @@
+//! Sends a stream of bytes, so that no client can take a failed answer for a complete one.
+//!
+//! A short answer is complete before its status line is sent. A long one that fails midway ends
+//! with an error, on which the connection is broken off.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use axum::body::Body;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use http_body::{Frame, SizeHint};
+use serde::Serialize;
+
+use super::Shared;
+use super::compress::Coding;
+use crate::error::{Error, Result, error};
+use crate::read::{Engine, WHOLE_ANSWER};
+
+/// A header's value, from text that we wrote and know to be visible ASCII.
+pub fn header_value(text: String) -> HeaderValue {
+    HeaderValue::try_from(text).expect("the text is visible ASCII")
+}
+
+/// What the request says about how its answer is to be sent.
+pub struct Reply {
+    engine: Engine,
+    is_post: bool,
+    coding: Option<Coding>,
+    if_none_match: Option<HeaderValue>,
+}
+
+impl FromRequestParts<Shared> for Reply {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        Ok(Self {
+            engine: app.service.engine.clone(),
+            is_post: parts.method == Method::POST,
+            coding: Coding::accepted(&parts.headers),
+            if_none_match: parts.headers.get(header::IF_NONE_MATCH).cloned(),
+        })
+    }
+}
+
+impl Reply {
+    pub async fn json(
+        self,
+        cache_control: HeaderValue,
+        document: &impl Serialize,
+    ) -> Result<Response> {
+        let bytes = serde_json::to_vec(document)
+            .map_err(|cause| error!(Internal, "cannot write JSON: {cause}"))?;
+        let media_type = HeaderValue::from_static("application/json");
+        let headers = HeaderMap::from_iter([
+            (header::CONTENT_TYPE, media_type),
+            (header::CACHE_CONTROL, cache_control),
+        ]);
+        self.send(headers, Some(bytes.len() as u64), stream::iter([Ok(bytes.into())]).boxed()).await
+    }
+
+    /// Sends `body`, which is `length` long if that is known.
+    pub async fn send(
+        self,
+        mut headers: HeaderMap,
+        length: Option<u64>,
+        body: BoxStream<'static, Result<Bytes>>,
+    ) -> Result<Response> {
+        // Of an answer known to be long, only the first values are awaited.
+        let enough =
+            if length.is_some_and(|length| length > WHOLE_ANSWER) { 1 << 16 } else { WHOLE_ANSWER };
+        let mut payload = Payload::buffer(body, length, enough).await?;
+        let coding = match self.coding {
+            Some(coding) if coding.pays(&self.engine, payload.ready.iter()).await? => Some(coding),
+            _ => None,
+        };
+        headers.append(header::VARY, HeaderValue::from_static("accept-encoding"));
+        if payload.rest.is_none() && !self.is_post {
+            // A digest of the content covers every object that it came from, on every replica.
+            let mut digest = twox_hash::XxHash3_128::new();
+            payload.ready.iter().for_each(|part| digest.write(part));
+            let etag =
+                format!("\"{:032x}{}\"", digest.finish_128(), coding.map_or("", Coding::name));
+            let unchanged = self.already_has(&etag);
+            headers.insert(header::ETAG, header_value(etag));
+            if unchanged {
+                return Ok((StatusCode::NOT_MODIFIED, headers).into_response());
+            }
+        }
+        if let Some(coding) = coding {
+            headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static(coding.name()));
+            let enough = if payload.rest.is_none() { u64::MAX } else { 0 };
+            payload =
+                Payload::buffer(coding.compress(self.engine, payload.into_stream())?, None, enough)
+                    .await?;
+        }
+        let mut response = Response::new(Body::new(payload));
+        *response.headers_mut() = headers;
+        Ok(response)
+    }
+
+    fn already_has(&self, etag: &str) -> bool {
+        let listed =
+            self.if_none_match.as_ref().and_then(|value| value.to_str().ok()).unwrap_or_default();
+        listed
+            .split(',')
+            .map(|tag| tag.trim().trim_start_matches("W/"))
+            .any(|tag| tag == etag || tag == "*")
+    }
+}
+
+/// The parts of a body that are at hand, and the stream of the rest.
+struct Payload {
+    ready: VecDeque<Bytes>,
+    rest: Option<BoxStream<'static, Result<Bytes>>>,
+    length: Option<u64>,
+}
+
+impl Payload {
+    /// Reads until the end, or until more than `enough` bytes are at hand.
+    async fn buffer(
+        mut body: BoxStream<'static, Result<Bytes>>,
+        length: Option<u64>,
+        enough: u64,
+    ) -> Result<Self> {
+        let (mut ready, mut size) = (VecDeque::new(), 0);
+        while let Some(part) = body.try_next().await? {
+            size += part.len() as u64;
+            ready.push_back(part);
+            if size > enough {
+                return Ok(Self { ready, rest: Some(body), length });
+            }
+        }
+        Ok(Self { ready, rest: None, length: Some(size) })
+    }
+
+    fn into_stream(self) -> BoxStream<'static, Result<Bytes>> {
+        stream::iter(self.ready).map(Ok).chain(stream::iter(self.rest).flatten()).boxed()
+    }
+}
+
+impl http_body::Body for Payload {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>>>> {
+        let part = match (self.ready.pop_front(), &mut self.rest) {
+            (None, Some(rest)) => ready!(rest.poll_next_unpin(context)),
+            (part, _) => part.map(Ok),
+        };
+        Poll::Ready(part.map(|part| part.map(Frame::data)))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.ready.is_empty() && self.rest.is_none()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.length.map_or_else(SizeHint::new, SizeHint::with_exact)
+    }
+}

@@ -1,0 +1,92 @@
+//! A client's socket, which gives up on a reader that stalls.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::Sleep;
+
+pub struct Socket {
+    stream: TcpStream,
+    timeout: Duration,
+    /// Runs while a write is blocked.
+    stalled: Option<Pin<Box<Sleep>>>,
+    ended_well: bool,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream, timeout: Duration) -> Self {
+        // Without it the connection still works, only slower.
+        _ = stream.set_nodelay(true);
+        Self { stream, timeout, stalled: None, ended_well: false }
+    }
+
+    fn with_deadline<T>(
+        &mut self,
+        context: &mut Context<'_>,
+        attempt: Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        if attempt.is_ready() {
+            self.stalled = None;
+            return attempt;
+        }
+        let deadline =
+            self.stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(self.timeout)));
+        ready!(deadline.as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+impl Drop for Socket {
+    /// An HTTP/1.0 client, such as a proxy, takes an orderly close for the end of the answer.
+    fn drop(&mut self) {
+        if !self.ended_well {
+            _ = self.stream.set_zero_linger();
+        }
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let attempt = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
+        self.with_deadline(context, attempt)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.ended_well = true;
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

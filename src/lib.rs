@@ -1,0 +1,17 @@
+//! Serves any slice of a chunked array over HTTP. `docs/architecture.md` is the map.
+
+mod array;
+mod catalog;
+pub mod cli;
+mod codec;
+mod config;
+mod error;
+mod format;
+mod grid;
+mod http;
+mod memory;
+mod output;
+mod query;
+mod read;
+mod service;
+mod store;

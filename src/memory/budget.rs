@@ -1,0 +1,108 @@
+//! The working memory, divided into pools.
+//!
+//! Permits are taken in the order body, slab, decoding, and at most one of each per unit of work.
+//! Whoever holds the last kind waits for nothing, so the pools cannot deadlock.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{Buffer, KIB, MIB};
+
+/// The right to hold some bytes, returned when dropped.
+#[derive(Debug)]
+pub struct Permit {
+    _units: OwnedSemaphorePermit,
+}
+
+/// A number of bytes, lent out first come, first served.
+#[derive(Debug)]
+pub struct Pool {
+    free: Arc<Semaphore>,
+    kibibytes: u32,
+}
+
+impl Pool {
+    pub fn new(bytes: u64) -> Self {
+        let kibibytes = (bytes / KIB).clamp(1, u32::MAX.into()) as u32;
+        Self { free: Arc::new(Semaphore::new(kibibytes as usize)), kibibytes }
+    }
+
+    /// Waits for room. More than the whole pool takes the whole pool.
+    pub async fn reserve(&self, bytes: u64) -> Permit {
+        let wanted = bytes.div_ceil(KIB).min(self.kibibytes.into()) as u32;
+        let units = self.free.clone().acquire_many_owned(wanted).await;
+        Permit { _units: units.expect("the semaphore is never closed") }
+    }
+
+    pub fn size(&self) -> u64 {
+        u64::from(self.kibibytes) * KIB
+    }
+
+    fn used(&self) -> u64 {
+        self.size() - self.free.available_permits() as u64 * KIB
+    }
+}
+
+/// Two pools, so that small reads never queue behind large ones.
+#[derive(Debug)]
+pub struct Lanes {
+    small: Pool,
+    large: Pool,
+}
+
+impl Lanes {
+    fn new(small: u64, large: u64) -> Self {
+        Self { small: Pool::new(small), large: Pool::new(large) }
+    }
+
+    /// Room for `bytes` of a job that is `job_bytes` long in all.
+    pub async fn reserve(&self, bytes: u64, job_bytes: u64) -> Permit {
+        let small = job_bytes <= (self.small.size() / 16).min(4 * MIB);
+        if small { &self.small } else { &self.large }.reserve(bytes).await
+    }
+}
+
+#[derive(Debug)]
+pub struct Budget {
+    /// Encoded answers on their way out.
+    pub bodies: Lanes,
+    /// Assembled values.
+    pub slabs: Lanes,
+    /// Stored and decoded chunks, while they are worked on.
+    pub decoding: Pool,
+    total: u64,
+}
+
+impl Budget {
+    pub fn new(total: u64) -> Self {
+        let part = total / 32;
+        Buffer::keep_idle((5 * part).min(512 * MIB));
+        Self {
+            bodies: Lanes::new(part, 4 * part),
+            slabs: Lanes::new(2 * part, 13 * part),
+            decoding: Pool::new(7 * part),
+            total,
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// The most that one request may hold in slabs. It is room for two.
+    pub fn share(&self) -> u64 {
+        self.slabs.large.size() / 3 * 2
+    }
+
+    /// The largest chunk that is decoded in memory.
+    pub fn largest_chunk(&self) -> u64 {
+        (self.total / 2).max(32 * MIB)
+    }
+
+    pub fn used(&self) -> u64 {
+        let (bodies, slabs) = (&self.bodies, &self.slabs);
+        let pools = [&bodies.small, &bodies.large, &slabs.small, &slabs.large, &self.decoding];
+        pools.into_iter().map(Pool::used).sum()
+    }
+}

@@ -1,0 +1,109 @@
+//! A result as nested JSON lists.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{Encoder, Framing, Header, element};
+use crate::array::{DataType, Number, Slab, with_number};
+use crate::error::{Result, ensure};
+use crate::grid::volume;
+
+/// The most lists in the nesting of a result that has no elements.
+const MOST_EMPTY_LISTS: u64 = 1 << 22;
+
+pub fn framing(header: &Header) -> Result<Framing> {
+    let Header { shape, dtype, dims } = header;
+    let mut head = json!({"shape": shape, "dtype": dtype.to_string(), "dims": dims}).to_string();
+    head.pop();
+    head.push_str(",\"data\":");
+    let mut tail = String::new();
+    if let Some(empty) = shape.iter().position(|&len| len == 0) {
+        let lists = volume(shape[..empty].iter().copied());
+        ensure!(
+            lists <= MOST_EMPTY_LISTS,
+            TooLarge,
+            "this would be {lists} empty lists; the limit is {MOST_EMPTY_LISTS}"
+        );
+        let wrap = |inner: String, &len: &u64| {
+            format!("[{}]", vec![inner.as_str(); len as usize].join(","))
+        };
+        head += &shape[..empty].iter().rfold("[]".into(), wrap);
+    } else {
+        head += &"[".repeat(shape.len());
+        tail = "]".repeat(shape.len());
+    }
+    let spans = (1..shape.len()).rev().map(|axis| volume(shape[axis..].iter().copied())).collect();
+    let encoder = Arc::new(Lists { dtype: dtype.clone(), spans });
+    Ok(Framing { head: head.into(), encoder: Some(encoder), tail: (tail + "}").into() })
+}
+
+struct Lists {
+    dtype: DataType,
+    /// How many elements each inner list holds, from the innermost out.
+    spans: Vec<u64>,
+}
+
+impl Lists {
+    #[inline]
+    fn write(
+        &self,
+        mut values: &[u8],
+        mut position: u64,
+        out: &mut Vec<u8>,
+        one: impl Fn(&[u8], &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let (item, row) = (self.dtype.size(), self.spans.first().copied().unwrap_or(u64::MAX));
+        while !values.is_empty() {
+            if position > 0 {
+                let ended =
+                    self.spans.iter().take_while(|&&span| position.is_multiple_of(span)).count();
+                out.extend(
+                    std::iter::repeat_n(b']', ended)
+                        .chain([b','])
+                        .chain(std::iter::repeat_n(b'[', ended)),
+                );
+            }
+            let count = (row - position % row).min((values.len() / item) as u64);
+            let run;
+            (run, values) = values.split_at(count as usize * item);
+            for element in run.chunks_exact(item) {
+                one(element, out)?;
+                out.push(b',');
+            }
+            out.pop();
+            position += count;
+        }
+        Ok(())
+    }
+}
+
+impl Encoder for Lists {
+    fn encode(
+        &self,
+        slab: &Slab,
+        elements: Range<usize>,
+        position: u64,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let item = self.dtype.size();
+        let values = &slab.values[elements.start * item..elements.end * item];
+        let any = |out: &mut Vec<u8>| {
+            self.write(values, position, out, |bytes, out| {
+                element::any(&self.dtype, bytes, &slab.heap, out)
+            })
+        };
+        if self.dtype == DataType::Bool {
+            return any(out);
+        }
+        with_number!(self.dtype, T => self.write(values, position, out, |bytes, out| {
+            element::number(T::read(bytes), out);
+            Ok(())
+        }), else any(out))
+    }
+
+    fn element_bytes(&self) -> u64 {
+        3 * self.dtype.size() as u64 + 2
+    }
+}

@@ -1,0 +1,75 @@
+//! The parameters of a slice, the same in a URL, a POST body and on the command line.
+
+use serde::Deserialize;
+
+use super::points::Points;
+use super::reduce::Reduction;
+use crate::output::{Format, Scale};
+
+/// What to read from an array, and how to write it.
+#[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams, utoipa::ToSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+#[command(about = None, long_about = None)]
+pub struct Request {
+    /// NumPy's notation: `5`, `-1`, `10:20`, `::-1`, `...`, `[3,1,3]`, or by name, `time=0:31,lat=5`
+    #[param(example = "0,::10,::10")]
+    #[schema(example = "0,[3,1,3],::10")]
+    #[arg(long, allow_hyphen_values = true)]
+    pub sel: Option<String>,
+
+    /// By label, once per axis: `lat=40.5`, `time=2020-03`, `lon=-10..10`, `var=[CD4,CD8A]`
+    #[serde(default)]
+    #[param(required = false)]
+    #[arg(long)]
+    pub at: Vec<String>,
+
+    /// Lists of indices or labels that are taken together, one value for each point
+    #[param(ignore)]
+    #[arg(skip)]
+    pub points: Option<Points>,
+
+    /// Apply CF packing and missing values, and masks. `false` gives the stored values
+    #[param(default = true)]
+    #[arg(long, value_name = "BOOL")]
+    pub decode: Option<bool>,
+
+    /// Reduce over `axis`, skipping NaN
+    #[param(inline)]
+    #[arg(long)]
+    pub reduce: Option<Reduction>,
+
+    /// The axes to reduce, by name or number, separated by commas. All by default
+    #[arg(long, allow_hyphen_values = true)]
+    pub axis: Option<String>,
+
+    /// Cast the result, such as to `float32`. A value that does not fit is an error
+    #[arg(long)]
+    pub dtype: Option<String>,
+
+    /// Return only the stored entries of a sparse array
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub sparse: Option<bool>,
+
+    /// The output format. Without it, `Accept` or the output file's name decides
+    #[param(inline)]
+    #[arg(long)]
+    pub format: Option<Format>,
+
+    /// For `png`: the value at the low end of the colour map. The least value by default
+    #[arg(long, allow_hyphen_values = true)]
+    pub vmin: Option<f64>,
+
+    /// For `png`: the value at the high end of the colour map. The greatest value by default
+    #[arg(long, allow_hyphen_values = true)]
+    pub vmax: Option<f64>,
+
+    /// For `png`: the colour map, such as `viridis` or `gray`
+    #[arg(long)]
+    pub cmap: Option<String>,
+
+    /// For `png`: how values are spread over the colour map
+    #[param(inline)]
+    #[arg(long)]
+    pub scale: Option<Scale>,
+}

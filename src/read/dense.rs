@@ -1,0 +1,163 @@
+//! A chunked array as [`Values`].
+
+use std::sync::Arc;
+
+use super::container::Head;
+use super::engine::Key;
+use super::job::{Job, put_chunk};
+use super::{Engine, Reading, Values, Work};
+use crate::array::{ArrayInfo, Sink};
+use crate::codec::Order;
+use crate::error::{Result, ensure};
+use crate::format::{Chunked, unique_id};
+use crate::grid::{Axis, Cost, Place, Places, Take, volume};
+use crate::memory::{KIB, MIB};
+
+pub struct Dense {
+    pub(super) array: Arc<Chunked>,
+    /// Names this array's chunks in the caches.
+    pub(super) id: u64,
+    /// Whether the innermost chunks are read by ranges instead of whole.
+    pub(super) ranged: bool,
+    /// The decoded size of the largest innermost chunk.
+    largest: u64,
+    tiles: Vec<Axis>,
+}
+
+impl Dense {
+    pub fn new(array: Arc<Chunked>) -> Self {
+        let mut tiles = array.grid.clone();
+        let mut edges: Vec<u64> = tiles.iter().map(Axis::longest_edge).collect();
+        for level in &array.shards {
+            subdivide(&mut tiles, &level.subchunk);
+            edges
+                .iter_mut()
+                .zip(&level.subchunk)
+                .for_each(|(edge, &inner)| *edge = inner.min(*edge));
+        }
+        let largest = array.encoding.weigh(volume(edges.iter().copied()));
+        let small = if array.store.origin().remote { 512 * KIB } else { 64 * KIB };
+        let ranged = array.encoding.is_plain() && largest > small;
+        if ranged {
+            subdivide(&mut tiles, &contiguous_tile(&array, &edges));
+        }
+        Self { array, id: unique_id(), ranged, largest, tiles }
+    }
+
+    /// Whether a stored object is read in parts, which needs its version or index first.
+    pub(super) fn has_containers(&self) -> bool {
+        self.ranged || !self.array.shards.is_empty()
+    }
+
+    /// Puts the cached chunks of the array or shard named `owner`, whose cells are at `depth`.
+    fn put_cached(
+        &self,
+        engine: &Engine,
+        owner: u64,
+        depth: usize,
+        places: impl Iterator<Item = Place>,
+        sink: &dyn Sink,
+    ) -> Result<bool> {
+        let level = self.array.shards.get(depth);
+        for place in places {
+            let key = Key { owner, cell: place.cell() };
+            let found = match level {
+                None => match engine.chunks.as_ref().and_then(|cache| cache.current(&key)) {
+                    Some(chunk) => {
+                        put_chunk(&self.array, sink, &place.takes(), chunk.value.decoded.as_ref())
+                            .map(|()| true)?
+                    }
+                    None => false,
+                },
+                Some(_) => match engine.heads.current(&key) {
+                    Some(head) => {
+                        self.put_cached_shard(engine, &head.value, depth, &place, sink)?
+                    }
+                    None => false,
+                },
+            };
+            if !found {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn put_cached_shard(
+        &self,
+        engine: &Engine,
+        head: &Head,
+        depth: usize,
+        place: &Place,
+        sink: &dyn Sink,
+    ) -> Result<bool> {
+        let Some(index) = &head.index else {
+            return put_chunk(&self.array, sink, &place.takes(), None).map(|()| true);
+        };
+        let mut present = Vec::new();
+        for inner in Places::new(&self.array.shards[depth].axes(place)?, &place.takes()) {
+            match index.get(&inner) {
+                Ok(None) => put_chunk(&self.array, sink, &inner.takes(), None)?,
+                _ => present.push(inner),
+            }
+        }
+        self.put_cached(engine, head.id, depth + 1, present.into_iter(), sink)
+    }
+}
+
+fn subdivide(tiles: &mut [Axis], edges: &[u64]) {
+    for (axis, &edge) in tiles.iter_mut().zip(edges) {
+        *axis = axis.subdivided(edge).unwrap_or_else(|| axis.clone());
+    }
+}
+
+/// The shape of about a mebibyte of consecutive elements of an uncompressed chunk.
+fn contiguous_tile(array: &Chunked, edges: &[u64]) -> Vec<u64> {
+    let Order::Packed(order) = &array.encoding.order;
+    let (mut tile, mut room) = (vec![1; edges.len()], MIB / array.encoding.weigh(1));
+    for &axis in order.iter().rev() {
+        tile[axis] = room.clamp(1, edges[axis]);
+        room /= tile[axis];
+    }
+    tile
+}
+
+#[async_trait::async_trait]
+impl Values for Dense {
+    fn info(&self) -> &ArrayInfo {
+        &self.array.info
+    }
+
+    fn tiles(&self) -> &[Axis] {
+        &self.tiles
+    }
+
+    fn is_remote(&self) -> bool {
+        self.array.store.origin().remote
+    }
+
+    fn work(&self, takes: &[Take]) -> Work {
+        let Cost { chunks, elements } = Cost::of(&self.tiles, takes);
+        Work { chunks, bytes: self.array.encoding.weigh(elements) }
+    }
+
+    async fn pieces(
+        self: Arc<Self>,
+        reading: &Reading,
+        takes: &[Take],
+        sink: Arc<dyn Sink>,
+    ) -> Result<()> {
+        let (largest, limit) = (self.largest, reading.engine.budget.largest_chunk());
+        ensure!(
+            self.ranged || largest <= limit,
+            TooLarge,
+            "a chunk decodes to {largest} bytes; the limit, half of working_memory, is {limit}"
+        );
+        Arc::new(Job { reading: reading.clone(), dense: self, sink }).run(takes).await
+    }
+
+    fn cached_pieces(&self, engine: &Engine, takes: &[Take], sink: &dyn Sink) -> Result<bool> {
+        Ok(!self.ranged
+            && self.put_cached(engine, self.id, 0, Places::new(&self.array.grid, takes), sink)?)
+    }
+}

@@ -1,0 +1,16 @@
+//! The one engine: plan, fetch, decode, cache and assemble, within the memory budget.
+
+mod container;
+mod dense;
+mod engine;
+mod job;
+mod parts;
+mod plan;
+mod reading;
+mod values;
+
+pub use dense::Dense;
+pub use engine::{Engine, EngineOptions};
+pub use plan::{Plan, WHOLE_ANSWER};
+pub use reading::Reading;
+pub use values::{SharedValues, Values, Work};

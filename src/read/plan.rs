@@ -1,0 +1,158 @@
+//! A selection as a stream of slabs in C order, with back-pressure and in bounded memory.
+
+use std::sync::Arc;
+
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt};
+
+use super::{Engine, Reading, SharedValues, Work};
+use crate::array::{Assembly, Slab};
+use crate::error::{Result, ensure};
+use crate::grid::{Cuts, Selection, Take, Takes, volume};
+use crate::memory::{MIB, Permit, Pool};
+
+/// An answer up to this size is complete before any of it is sent.
+pub const WHOLE_ANSWER: u64 = 16 * MIB;
+/// The most that is copied out of the cache on the caller's own thread.
+const INLINE: Work = Work { chunks: 256, bytes: 2 * MIB };
+
+#[derive(Clone)]
+pub struct Plan {
+    engine: Engine,
+    values: SharedValues,
+    takes: Takes,
+    /// `None` if the result is one slab.
+    cuts: Option<Cuts>,
+    /// The memory that the whole result would need.
+    weight: u64,
+}
+
+impl Plan {
+    pub fn new(engine: &Engine, values: SharedValues, selection: &Selection) -> Self {
+        let element = values.element_weight();
+        let weight = selection.count().saturating_mul(element);
+        let cuts = (weight > engine.options.whole_answer).then(|| {
+            // Enough chunks to keep every thread, or the network, busy.
+            let target =
+                if values.is_remote() { 32 } else { 2 * engine.options.threads as u64 } * MIB;
+            Cuts::new(
+                values.tiles(),
+                &selection.picks,
+                target / element,
+                engine.budget.share() / 2 / element,
+            )
+        });
+        Self { engine: engine.clone(), takes: selection.takes(), values, cuts, weight }
+    }
+
+    /// The size of the result as packed elements.
+    pub fn bytes(&self) -> u64 {
+        volume(self.takes.iter().map(Take::len).chain([self.values.info().dtype.size() as u64]))
+    }
+
+    /// The cost, counting a chunk once for every slab that needs it.
+    pub fn work(&self) -> Work {
+        match self.cuts.clone().filter(|_| self.bytes() <= self.engine.options.max_response) {
+            Some(cuts) => cuts.map(|takes| self.values.work(&takes)).sum(),
+            None if self.weight == 0 => Work::default(),
+            None => self.values.work(&self.takes),
+        }
+    }
+
+    /// The cost, unless it is past a limit.
+    pub fn checked_work(&self) -> Result<Work> {
+        let limits = &self.engine.options;
+        let within = |amount: u64, unit: &str, name: &str, limit: u64| {
+            ensure!(
+                amount <= limit,
+                TooLarge,
+                "this needs {amount} {unit}; the limit, {name}, is {limit}"
+            );
+            Ok(())
+        };
+        within(self.bytes(), "bytes of answer", "max_response", limits.max_response)?;
+        let work = self.work();
+        within(work.chunks, "chunks", "max_chunks", limits.max_chunks)?;
+        within(work.bytes, "decoded bytes", "max_decoded", limits.max_decoded)?;
+        Ok(work)
+    }
+
+    /// Checks the limits. Nothing is read until the stream is polled, nor after it is dropped.
+    pub fn slabs(mut self) -> Result<BoxStream<'static, Result<Slab>>> {
+        let work = self.checked_work()?;
+        Ok(match self.cuts.take() {
+            None => stream::once(self.only_slab(work)).boxed(),
+            Some(cuts) => {
+                stream::once(async move { self.many_slabs(cuts, work) }).flatten().boxed()
+            }
+        })
+    }
+
+    async fn only_slab(self, work: Work) -> Result<Slab> {
+        let permit = self.engine.budget.slabs.reserve(self.weight, self.weight).await;
+        if self.engine.chunks.is_some()
+            && (1..=INLINE.bytes).contains(&self.weight)
+            && work.chunks <= INLINE.chunks
+        {
+            let assembly = Assembly::new(
+                &self.takes,
+                &self.values.info().dtype,
+                self.engine.budget.largest_chunk(),
+            );
+            if self.values.cached_pieces(&self.engine, &self.takes, &assembly)? {
+                return Ok(paid(assembly.finish(), [permit]));
+            }
+        }
+        let slab = fill(Reading::new(&self.engine, work), self.values, self.takes).await?;
+        Ok(paid(slab, [permit]))
+    }
+
+    /// Slabs are filled ahead of the consumer, as far as the request's share of memory allows.
+    fn many_slabs(self, cuts: Cuts, work: Work) -> impl Stream<Item = Result<Slab>> {
+        let Self { engine, values, weight: total, .. } = self;
+        let (reading, share) =
+            (Reading::new(&engine, work), Arc::new(Pool::new(engine.budget.share())));
+        let at_once = if values.is_remote() { 2 } else { 1 };
+        let started = move |takes: Takes| {
+            let (reading, values, share) = (reading.clone(), values.clone(), share.clone());
+            let weight = volume(takes.iter().map(Take::len)) * values.element_weight();
+            async move {
+                // Permits are taken in the order of the slabs, so a later one never blocks an earlier.
+                let permits = [
+                    share.reserve(weight).await,
+                    reading.engine.budget.slabs.reserve(weight, total).await,
+                ];
+                async { Result::<_>::Ok(paid(fill(reading, values, takes).await?, permits)) }
+            }
+        };
+        let mut filled = stream::iter(cuts).then(started).buffered(at_once).boxed();
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+        let producer = engine.run(async move {
+            while let Ok(slot) = sender.reserve().await
+                && let Some(slab) = filled.next().await
+            {
+                slot.send(slab?);
+            }
+            Ok(())
+        });
+        // The producer's end is the stream's: one that died must not look like one that finished.
+        let end = stream::once(producer).filter_map(|outcome| async { outcome.err().map(Err) });
+        stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(end)
+    }
+}
+
+fn fill(
+    reading: Reading,
+    values: SharedValues,
+    takes: Takes,
+) -> impl Future<Output = Result<Slab>> {
+    reading.engine.clone().run(async move {
+        let (values, takes) = (&values, &takes);
+        reading.steadily(|reading| async move { reading.slab(values, takes).await }).await
+    })
+}
+
+fn paid(mut slab: Slab, permits: impl IntoIterator<Item = Permit>) -> Slab {
+    slab.values.charge(permits);
+    slab
+}

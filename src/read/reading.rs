@@ -1,0 +1,163 @@
+//! One request's use of the engine, during which no object is seen at two versions.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::engine::Key;
+use super::{Engine, SharedValues, Work};
+use crate::array::{Assembly, Slab};
+use crate::error::{Kind, Result, ensure, error};
+use crate::grid::Take;
+use crate::store::{Fresh, Watch};
+
+const ATTEMPTS: usize = 3;
+/// Bounds the memory of a read over very many objects, by forgetting the earliest.
+const MOST_PINS: usize = 1 << 18;
+
+/// The version at which each object was seen, both as digests.
+#[derive(Default)]
+struct Pins(Mutex<HashMap<u64, Option<u64>>>);
+
+impl Pins {
+    fn agree(&self, object: u64, version: Option<u64>) -> bool {
+        let mut pins = self.0.lock();
+        if pins.len() >= MOST_PINS {
+            pins.clear();
+        }
+        *pins.entry(object).or_insert(version) == version
+    }
+}
+
+#[derive(Clone)]
+pub struct Reading {
+    pub engine: Engine,
+    /// Whether decoded chunks go into the cache.
+    pub(super) admit: bool,
+    /// Whether cached versions are compared even before `max_age` has passed.
+    pub(super) recheck: bool,
+    pins: Arc<Pins>,
+    /// Set while a derived value is being made.
+    watch: Option<Watch>,
+}
+
+impl Reading {
+    /// A read that will do about this much work. A scan leaves the cache as it is.
+    pub fn new(engine: &Engine, work: Work) -> Self {
+        let admit = engine.chunks.as_ref().is_some_and(|cache| work.bytes <= cache.capacity() / 2);
+        Self { engine: engine.clone(), admit, recheck: false, pins: Arc::default(), watch: None }
+    }
+
+    /// The same read, for a part that turns out to be this much work.
+    pub fn narrowed(&self, work: Work) -> Self {
+        Self { admit: self.admit && Self::new(&self.engine, work).admit, ..self.clone() }
+    }
+
+    /// Notes that `entry`, from the object `key` at version `tag`, went into the result.
+    pub(super) fn used<V>(&self, key: &Key, tag: Option<u64>, entry: &Fresh<V>) -> Result<()> {
+        self.depends_on(entry);
+        let object = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new().hash_one(key);
+        ensure!(
+            self.pins.agree(object, tag),
+            Changed,
+            "it changed while it was being read; try again"
+        );
+        Ok(())
+    }
+
+    fn depends_on<V>(&self, entry: &Fresh<V>) {
+        if let Some(watch) = &self.watch {
+            watch.add(entry.evidence());
+        }
+    }
+
+    /// Runs `attempt`, and runs it again if an object was replaced under it.
+    pub async fn steadily<T, F>(&self, attempt: impl Fn(Self) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut attempts = 1;
+        loop {
+            let pins = Arc::<Pins>::default();
+            let recheck = self.recheck || attempts > 1;
+            match attempt(Self { pins: pins.clone(), recheck, ..self.clone() }).await {
+                Err(error) if error.kind() == Kind::Changed && attempts < ATTEMPTS => attempts += 1,
+                Err(error) => return Err(error),
+                Ok(value) => {
+                    let agreed =
+                        pins.0.lock().iter().all(|(&object, &tag)| self.pins.agree(object, tag));
+                    ensure!(
+                        agreed,
+                        Changed,
+                        "the array changed while it was being read; try again"
+                    );
+                    return Ok(value);
+                }
+            }
+        }
+    }
+
+    /// Reads `takes` into one slab. The caller answers for its size.
+    pub async fn slab(&self, values: &SharedValues, takes: &[Take]) -> Result<Slab> {
+        let assembly = Arc::new(Assembly::new(
+            takes,
+            &values.info().dtype,
+            self.engine.budget.largest_chunk(),
+        ));
+        if takes.iter().all(|take| take.len() > 0) {
+            values.clone().pieces(self, takes, assembly.clone()).await?;
+        }
+        let assembly = Arc::into_inner(assembly)
+            .ok_or_else(|| error!(Internal, "a slab is still being written"))?;
+        Ok(assembly.finish())
+    }
+
+    /// A value computed from stored arrays, such as row pointers, kept until they change.
+    ///
+    /// `make` returns it with its size in bytes. It is kept even when chunks are not.
+    pub async fn derived<T, F>(
+        &self,
+        owner: u64,
+        name: &'static str,
+        make: impl Fn(Self) -> F + Send + Sync + 'static,
+    ) -> Result<Arc<T>>
+    where
+        T: Any + Send + Sync,
+        F: Future<Output = Result<(T, u64)>> + Send,
+    {
+        let key = (owner, name);
+        let entry = match self.engine.derived.current(&key).filter(|_| !self.recheck) {
+            Some(entry) => entry,
+            None => {
+                let watch = Watch::default();
+                let reading = Self {
+                    admit: false,
+                    pins: Arc::default(),
+                    watch: Some(watch.clone()),
+                    ..self.clone()
+                };
+                let task = async move {
+                    let load = async {
+                        let (value, bytes) = reading.steadily(&make).await?;
+                        Ok(Fresh::new(
+                            Arc::new(value) as Arc<dyn Any + Send + Sync>,
+                            watch.finish(),
+                            bytes,
+                        ))
+                    };
+                    reading.engine.derived.get_or_load(&key, reading.recheck, load).await
+                };
+                self.engine.run(task).await?
+            }
+        };
+        self.depends_on(&entry);
+        entry
+            .value
+            .clone()
+            .downcast()
+            .map_err(|_| error!(Internal, "two derived values share the name {name}"))
+    }
+}

@@ -1,0 +1,80 @@
+//! The engine and the catalog, built from settings. Both front ends start here.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::catalog::{Catalog, Source};
+use crate::config::{Settings, SourceSettings};
+use crate::error::{Result, ensure};
+use crate::memory::MIB;
+use crate::read::{Engine, EngineOptions, WHOLE_ANSWER};
+use crate::store::{Location, StoreOptions, Traffic};
+
+pub struct Service {
+    pub settings: Settings,
+    pub engine: Engine,
+    pub catalog: Catalog,
+    pub traffic: Arc<Traffic>,
+}
+
+impl Service {
+    /// Reads nothing yet, so a source that is unreachable does not stop the rest.
+    pub fn new(settings: Settings) -> Result<Self> {
+        ensure!(
+            settings.working_memory.0 >= MIB,
+            BadRequest,
+            "working_memory must be at least 1MiB"
+        );
+        let engine = Engine::new(EngineOptions {
+            threads: settings.threads.get(),
+            cache_size: settings.cache_size.0,
+            working_memory: settings.working_memory.0,
+            whole_answer: WHOLE_ANSWER,
+            max_response: settings.max_response.0,
+            max_chunks: settings.max_chunks,
+            max_decoded: settings.max_decoded.0,
+        })?;
+        let (traffic, mut sources) = (Arc::default(), BTreeMap::new());
+        for (name, source) in &settings.sources {
+            let usable = !matches!(name.as_str(), "" | "." | "..") && !name.contains('/');
+            ensure!(
+                usable,
+                BadRequest,
+                "'{name}' cannot name a source, since it must be one part of a URL"
+            );
+            let opened = open(&settings, source, &traffic)
+                .map_err(|error| error.at(format_args!("source '{name}'")))?;
+            sources.insert(name.clone(), opened);
+        }
+        if settings.demo {
+            ensure!(
+                sources.insert("demo".into(), Source::demo()).is_none(),
+                BadRequest,
+                "two sources are named 'demo'"
+            );
+        }
+        let mut tokens = sources.values().flat_map(|source| &source.tokens).chain(&settings.token);
+        ensure!(tokens.all(|token| !token.trim().is_empty()), BadRequest, "a token is empty");
+        let catalog = Catalog::new(&engine, sources, settings.max_metadata.0);
+        Ok(Self { settings, engine, catalog, traffic })
+    }
+}
+
+fn open(settings: &Settings, source: &SourceSettings, traffic: &Arc<Traffic>) -> Result<Source> {
+    let max_age = source.max_age.or(settings.max_age).map(|span| span.0);
+    let options = StoreOptions {
+        anonymous: source.anonymous.unwrap_or(settings.anonymous),
+        settings: source.options.clone(),
+        max_age: if source.immutable { Some(Duration::MAX) } else { max_age },
+        forbidden_is_absent: source.forbidden_is_absent,
+        timeout: settings.store_timeout.0,
+        retries: settings.store_retries,
+        allow: settings.allow.iter().map(|prefix| prefix.parse()).collect::<Result<_>>()?,
+        traffic: traffic.clone(),
+        runtime: tokio::runtime::Handle::current(),
+    };
+    let mut opened = Source::open(&source.location.parse::<Location>()?, &options)?;
+    opened.tokens.clone_from(&source.tokens);
+    Ok(opened)
+}

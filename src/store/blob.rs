@@ -1,0 +1,165 @@
+//! An opened object, or a window of one. Every byte read through it comes from one version.
+
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+
+use super::{local, remote};
+use crate::error::{Error, Result, ensure, error};
+use crate::memory::{KIB, MIB};
+
+/// Which content an object had.
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// The size of the whole object.
+    pub size: u64,
+    /// A digest of all that the store says about the content.
+    pub tag: u64,
+    /// Whether an equal tag later proves that nothing changed.
+    pub(super) conclusive: bool,
+    pub(super) etag: Option<Arc<str>>,
+}
+
+impl Version {
+    /// A version whose tag changes with `marks`, such as an ETag, or an inode and its times.
+    pub(super) fn new(size: u64, modified: Option<SystemTime>, marks: impl Hash) -> Self {
+        // Clocks tick as slowly as once in two seconds, and a second write within the same tick
+        // may leave every mark as it was.
+        const TICK: Duration = Duration::from_secs(2);
+        let recent =
+            |time: SystemTime| time.elapsed().unwrap_or_else(|early| early.duration()) < TICK;
+        let mut hasher = std::hash::DefaultHasher::new();
+        (size, marks).hash(&mut hasher);
+        Self { size, tag: hasher.finish(), conclusive: !modified.is_some_and(recent), etag: None }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Body {
+    File(Arc<local::OpenFile>),
+    Remote(Arc<remote::Object>),
+    /// Everything is held.
+    Memory,
+}
+
+/// When neighbouring ranges are better read as one.
+#[derive(Clone, Copy)]
+pub struct Merging {
+    /// The most unwanted bytes between two ranges.
+    pub gap: u64,
+    /// The longest merged range.
+    pub most: u64,
+}
+
+#[derive(Clone)]
+pub struct Blob {
+    name: Arc<str>,
+    version: Version,
+    /// The window, in the object's own offsets.
+    window: Range<u64>,
+    /// Bytes already in memory, and their offset in the object.
+    held: (u64, Bytes),
+    body: Body,
+}
+
+impl Blob {
+    pub(super) fn new(name: &str, version: Version, held: (u64, Bytes), body: Body) -> Self {
+        Self { name: name.into(), window: 0..version.size, version, held, body }
+    }
+
+    /// Bytes in memory, which differ from earlier ones under this name only if `tag` does.
+    pub fn in_memory(name: &str, bytes: Bytes, tag: u64) -> Self {
+        Self::new(name, Version::new(bytes.len() as u64, None, tag), (0, bytes), Body::Memory)
+    }
+
+    /// The key, relative to its source.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
+    pub fn len(&self) -> u64 {
+        self.window.end - self.window.start
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.body, Body::Remote(_))
+    }
+
+    pub fn merging(&self) -> Merging {
+        if self.is_remote() {
+            Merging { gap: 256 * KIB, most: 4 * MIB }
+        } else {
+            Merging { gap: 4 * KIB, most: 128 * KIB }
+        }
+    }
+
+    /// A window of this one. Bytes that do not exist are damage.
+    pub fn slice(&self, range: Range<u64>) -> Result<Self> {
+        Ok(Self { window: self.absolute(range)?, ..self.clone() })
+    }
+
+    fn absolute(&self, Range { start, end }: Range<u64>) -> Result<Range<u64>> {
+        let (name, len) = (&self.name, self.len());
+        ensure!(
+            start <= end && end <= len,
+            Damaged,
+            "{name}: bytes {start} to {end} are needed, but it has only {len}"
+        );
+        Ok(self.window.start + start..self.window.start + end)
+    }
+
+    fn held(&self, range: &Range<u64>) -> Option<Bytes> {
+        let (offset, bytes) = &self.held;
+        if range.is_empty() {
+            return Some(Bytes::new());
+        }
+        let (start, end) = (range.start.checked_sub(*offset)?, range.end - offset);
+        (end <= bytes.len() as u64).then(|| bytes.slice(start as usize..end as usize))
+    }
+
+    /// Reads a range. A local file is read on the calling thread.
+    pub async fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let absolute = self.absolute(range.clone())?;
+        match (&self.body, self.held(&absolute)) {
+            (Body::Remote(object), None) => object.read(absolute, &self.version).await,
+            _ => self.read_now(range),
+        }
+    }
+
+    /// Reads a range of a local file, or one that is held in memory.
+    pub fn read_now(&self, range: Range<u64>) -> Result<Bytes> {
+        let range = self.absolute(range)?;
+        match (self.held(&range), &self.body) {
+            (Some(bytes), _) => Ok(bytes),
+            (None, Body::File(file)) => file.read(range).map_err(|error| error.at(&self.name)),
+            (None, _) => {
+                Err(error!(Internal, "{}: a range was used before it was fetched", self.name))
+            }
+        }
+    }
+
+    /// The same blob with `range` held in memory, for [`Self::read_now`].
+    pub async fn holding(&self, range: Range<u64>) -> Result<Self> {
+        let held = (self.window.start.saturating_add(range.start), self.read(range).await?);
+        Ok(Self { held, ..self.clone() })
+    }
+
+    /// Fails if a local file was written to since it was opened. Remote reads check themselves.
+    pub fn confirm(&self) -> Result<()> {
+        match &self.body {
+            Body::File(file) if !file.is_unwritten() => Err(changed(&self.name)),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn changed(key: &str) -> Error {
+    error!(Changed, "{key}: it changed while it was being read; try again")
+}

@@ -1,0 +1,237 @@
+//! Caching what was read, with the versions that it was read from.
+//!
+//! A value is used unchecked until its sources' `max_age` has passed. Then one caller compares
+//! versions, and either extends its life or drops it. Errors are never cached.
+
+use std::hash::Hash;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use quick_cache::sync::{Cache, DefaultLifecycle, PlaceholderGuard};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+use smallvec::SmallVec;
+
+use super::{Blob, SharedStore, Version, Want};
+use crate::error::Result;
+
+/// Nanoseconds on a monotonic clock, `age` from now.
+fn clock_after(age: Duration) -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().saturating_add(age).as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+#[derive(Clone)]
+struct Sighting {
+    store: SharedStore,
+    key: String,
+    /// `None` if the object was absent.
+    version: Option<Version>,
+}
+
+/// The objects that a value was made from. With none, it is good for ever.
+#[derive(Clone)]
+pub struct Evidence {
+    sightings: SmallVec<[Sighting; 1]>,
+    expires: u64,
+    /// Whether unchanged versions prove the value still good.
+    checkable: bool,
+}
+
+impl Default for Evidence {
+    fn default() -> Self {
+        Self { sightings: SmallVec::new(), expires: u64::MAX, checkable: true }
+    }
+}
+
+impl Evidence {
+    /// Opens an object, and gives the evidence of what was found.
+    pub async fn open(
+        store: &SharedStore,
+        key: String,
+        want: Want,
+    ) -> Result<(Option<Blob>, Self)> {
+        let expires = clock_after(store.origin().max_age);
+        let blob = store.open(&key, want).await?;
+        let version = blob.as_ref().map(|blob| blob.version().clone());
+        let checkable = version.as_ref().is_none_or(|version| version.conclusive);
+        let sightings = [Sighting { store: store.clone(), key, version }].into();
+        Ok((blob, Self { sightings, expires, checkable }))
+    }
+
+    /// Evidence for something that has no version, such as a listing: it just expires.
+    pub fn lasting(max_age: Duration) -> Self {
+        Self { sightings: SmallVec::new(), expires: clock_after(max_age), checkable: false }
+    }
+
+    /// The next expiry, if nothing has changed.
+    async fn renewed(&self) -> Result<Option<u64>> {
+        let max_age = self.sightings.iter().map(|seen| seen.store.origin().max_age).min();
+        let Some(expires) = max_age.filter(|_| self.checkable).map(clock_after) else {
+            return Ok(None);
+        };
+        let check = |n: usize| async move {
+            let Sighting { store, key, version } = &self.sightings[n];
+            let now = store.open(key, Want::Nothing).await?;
+            Result::<_>::Ok(
+                now.map(|blob| blob.version().tag) == version.as_ref().map(|version| version.tag),
+            )
+        };
+        let checks = futures::stream::iter(0..self.sightings.len()).map(check).buffer_unordered(64);
+        Ok(checks.try_all(std::future::ready).await?.then_some(expires))
+    }
+}
+
+/// Collects evidence while a value is being made.
+#[derive(Clone, Default)]
+pub struct Watch(Arc<Mutex<Evidence>>);
+
+impl Watch {
+    pub fn add(&self, more: Evidence) {
+        let mut evidence = self.0.lock();
+        evidence.sightings.extend(more.sightings);
+        evidence.expires = evidence.expires.min(more.expires);
+        evidence.checkable &= more.checkable;
+    }
+
+    /// Opens an object, and notes what was found.
+    pub async fn open(&self, store: &SharedStore, key: &str, want: Want) -> Result<Option<Blob>> {
+        let (blob, evidence) = Evidence::open(store, key.into(), want).await?;
+        self.add(evidence);
+        Ok(blob)
+    }
+
+    pub fn finish(&self) -> Evidence {
+        std::mem::take(&mut self.0.lock())
+    }
+}
+
+/// A cached value.
+pub struct Fresh<V> {
+    pub value: V,
+    evidence: Evidence,
+    expires: AtomicU64,
+    weight: u64,
+    checking: tokio::sync::Mutex<()>,
+}
+
+impl<V> Fresh<V> {
+    /// `bytes` is the memory that `value` holds.
+    pub fn new(value: V, evidence: Evidence, bytes: u64) -> Arc<Self> {
+        let weight = bytes + 256 + 128 * evidence.sightings.len() as u64;
+        let expires = evidence.expires.into();
+        Arc::new(Self { value, evidence, expires, weight, checking: Default::default() })
+    }
+
+    /// What a value made from this one depends on.
+    pub fn evidence(&self) -> Evidence {
+        Evidence { expires: self.expires.load(Relaxed), ..self.evidence.clone() }
+    }
+
+    fn is_current(&self) -> bool {
+        let expires = self.expires.load(Relaxed);
+        expires == u64::MAX || clock_after(Duration::ZERO) < expires
+    }
+
+    async fn is_still_good(&self, recheck: bool) -> Result<bool> {
+        let trusted = || self.is_current() && (!recheck || self.evidence.sightings.is_empty());
+        if trusted() {
+            return Ok(true);
+        }
+        let _turn = self.checking.lock().await;
+        if trusted() {
+            return Ok(true);
+        }
+        let renewed = Box::pin(self.evidence.renewed()).await?;
+        Ok(renewed.inspect(|&expires| self.expires.store(expires, Relaxed)).is_some())
+    }
+}
+
+/// Weighs entries by their memory, counting at most this much for one.
+#[derive(Clone)]
+pub struct Scales(u64);
+
+impl<K, V> Weighter<K, Arc<Fresh<V>>> for Scales {
+    fn weight(&self, _: &K, entry: &Arc<Fresh<V>>) -> u64 {
+        entry.weight.min(self.0)
+    }
+}
+
+type Guard<'a, K, V> = PlaceholderGuard<
+    'a,
+    K,
+    Arc<Fresh<V>>,
+    Scales,
+    DefaultHashBuilder,
+    DefaultLifecycle<K, Arc<Fresh<V>>>,
+>;
+
+/// Either the value, or the duty to load it, for which other callers wait until it is dropped.
+pub enum Claim<'a, K, V> {
+    Hit(Arc<Fresh<V>>),
+    Miss(Guard<'a, K, V>),
+}
+
+/// A weighted, scan-resistant cache with single-flight loading.
+pub struct FreshCache<K, V>(Cache<K, Arc<Fresh<V>>, Scales>);
+
+impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
+    /// A cache of `capacity` bytes, which keeps nothing heavier than that.
+    pub fn new(capacity: u64) -> Self {
+        Self::with_scales(capacity, Scales(u64::MAX))
+    }
+
+    /// A cache that also keeps an oversized entry, which every request would otherwise reload.
+    pub fn for_metadata(capacity: u64) -> Self {
+        Self::with_scales(capacity, Scales(capacity / 4))
+    }
+
+    fn with_scales(capacity: u64, scales: Scales) -> Self {
+        // An entry must fit in one shard.
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .weight_capacity(capacity)
+            .estimated_items_capacity((capacity >> 16).clamp(1024, 1 << 17) as usize)
+            .build()
+            .expect("both capacities are set");
+        Self(Cache::with_options(options, scales, Default::default(), Default::default()))
+    }
+
+    /// The value, if it can be used without asking a store.
+    pub fn current(&self, key: &K) -> Option<Arc<Fresh<V>>> {
+        self.0.get(key).filter(|entry| entry.is_current())
+    }
+
+    /// With `recheck`, versions are compared even before `max_age` has passed.
+    pub async fn claim(&self, key: &K, recheck: bool) -> Result<Claim<'_, K, V>> {
+        loop {
+            match self.0.get_value_or_guard_async(key).await {
+                Err(guard) => return Ok(Claim::Miss(guard)),
+                Ok(entry) if entry.is_still_good(recheck).await? => return Ok(Claim::Hit(entry)),
+                Ok(entry) => _ = self.0.remove_if(key, |kept| Arc::ptr_eq(kept, &entry)),
+            }
+        }
+    }
+
+    pub async fn get_or_load(
+        &self,
+        key: &K,
+        recheck: bool,
+        load: impl Future<Output = Result<Arc<Fresh<V>>>>,
+    ) -> Result<Arc<Fresh<V>>> {
+        match self.claim(key, recheck).await? {
+            Claim::Hit(entry) => Ok(entry),
+            Claim::Miss(guard) => load.await.inspect(|entry| _ = guard.insert(entry.clone())),
+        }
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.0.weight()
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.0.capacity()
+    }
+}

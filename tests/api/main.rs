@@ -1,0 +1,4 @@
+//! The binary, tested as users meet it: over HTTP on loopback, and on the command line.
+
+mod corpus;
+mod support;
