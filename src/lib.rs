@@ -14,4 +14,5 @@ mod output;
 mod query;
 mod read;
 mod service;
+mod sparse;
 mod store;

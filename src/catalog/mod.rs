@@ -101,6 +101,7 @@ impl Catalog {
         };
         let node = node
             .ok_or_else(|| error!(NotFound, "there is no array or group at '{}'", excerpt(path)))?;
+        let node = node.or_sparse(&self.0.engine, &probe).await?;
         let bytes = node.footprint();
         Ok(Fresh::new(Arc::new(node), probe.watch.finish(), bytes))
     }

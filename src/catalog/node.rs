@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use crate::array::Attributes;
 use crate::error::{Result, error};
-use crate::format::{Content, Description, Mask, unique_id};
+use crate::format::{Content, Description, Mask, Probe, unique_id};
 use crate::grid::Axis;
-use crate::read::{Dense, SharedValues};
+use crate::read::{Dense, Engine, SharedValues};
+use crate::sparse::{self, Sparse};
 use crate::store::SharedStore;
 
 pub struct Node {
@@ -56,6 +57,25 @@ impl Node {
             attributes: Attributes::new(),
             content,
         }))
+    }
+
+    /// The node, as an array if it is a group that holds a sparse matrix.
+    pub(super) async fn or_sparse(self, engine: &Engine, probe: &Probe) -> Result<Self> {
+        let Some(Sparse { values, grid, codecs }) =
+            sparse::open(engine, probe, &self.description).await?
+        else {
+            return Ok(self);
+        };
+        let array = Array {
+            values,
+            mask: None,
+            grid,
+            subchunks: Vec::new(),
+            codecs,
+            sparse: true,
+            id: unique_id(),
+        };
+        Ok(Self { array: Some(array), ..self })
     }
 
     pub fn attributes(&self) -> &Attributes {

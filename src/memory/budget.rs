@@ -1,6 +1,6 @@
 //! The working memory, divided into pools.
 //!
-//! Permits are taken in the order body, slab, decoding, and at most one of each per unit of work.
+//! Permits are taken in the order body, slab, staging, decoding, and at most one of each per unit of work.
 //! Whoever holds the last kind waits for nothing, so the pools cannot deadlock.
 
 use std::sync::Arc;
@@ -69,6 +69,8 @@ pub struct Budget {
     pub bodies: Lanes,
     /// Assembled values.
     pub slabs: Lanes,
+    /// The entries of sparse matrices, while they are searched.
+    pub staging: Pool,
     /// Stored and decoded chunks, while they are worked on.
     pub decoding: Pool,
     total: u64,
@@ -79,15 +81,12 @@ impl Budget {
         let part = total / 32;
         Buffer::keep_idle((5 * part).min(512 * MIB));
         Self {
-            bodies: Lanes::new(part, 4 * part),
-            slabs: Lanes::new(2 * part, 13 * part),
+            bodies: Lanes::new(part, 3 * part),
+            slabs: Lanes::new(2 * part, 12 * part),
+            staging: Pool::new(2 * part),
             decoding: Pool::new(7 * part),
             total,
         }
-    }
-
-    pub fn total(&self) -> u64 {
-        self.total
     }
 
     /// The most that one request may hold in slabs. It is room for two.
@@ -102,7 +101,14 @@ impl Budget {
 
     pub fn used(&self) -> u64 {
         let (bodies, slabs) = (&self.bodies, &self.slabs);
-        let pools = [&bodies.small, &bodies.large, &slabs.small, &slabs.large, &self.decoding];
+        let pools = [
+            &bodies.small,
+            &bodies.large,
+            &slabs.small,
+            &slabs.large,
+            &self.staging,
+            &self.decoding,
+        ];
         pools.into_iter().map(Pool::used).sum()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::stream::{self, BoxStream};
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryFutureExt};
 
 use super::{Engine, Reading, SharedValues, Work};
 use crate::array::{Assembly, Slab};
@@ -113,19 +113,20 @@ impl Plan {
         let (reading, share) =
             (Reading::new(&engine, work), Arc::new(Pool::new(engine.budget.share())));
         let at_once = if values.is_remote() { 2 } else { 1 };
-        let started = move |takes: Takes| {
-            let (reading, values, share) = (reading.clone(), values.clone(), share.clone());
-            let weight = volume(takes.iter().map(Take::len)) * values.element_weight();
+        let (reserver, element) = (engine.clone(), values.element_weight());
+        // Permits are taken in the order of the slabs, so a later one never blocks an earlier.
+        let reserve = move |takes: Takes| {
+            let (engine, share) = (reserver.clone(), share.clone());
+            let weight = volume(takes.iter().map(Take::len)) * element;
             async move {
-                // Permits are taken in the order of the slabs, so a later one never blocks an earlier.
-                let permits = [
-                    share.reserve(weight).await,
-                    reading.engine.budget.slabs.reserve(weight, total).await,
-                ];
-                async { Result::<_>::Ok(paid(fill(reading, values, takes).await?, permits)) }
+                let own = share.reserve(weight).await;
+                (takes, [own, engine.budget.slabs.reserve(weight, total).await])
             }
         };
-        let mut filled = stream::iter(cuts).then(started).buffered(at_once).boxed();
+        let start = move |(takes, permits)| {
+            fill(reading.clone(), values.clone(), takes).map_ok(|slab| paid(slab, permits))
+        };
+        let mut filled = stream::iter(cuts).then(reserve).map(start).buffered(at_once).boxed();
         let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
         let producer = engine.run(async move {
             while let Ok(slot) = sender.reserve().await

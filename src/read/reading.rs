@@ -38,7 +38,7 @@ pub struct Reading {
     /// Whether decoded chunks go into the cache.
     pub(super) admit: bool,
     /// Whether cached versions are compared even before `max_age` has passed.
-    pub(super) recheck: bool,
+    pub recheck: bool,
     pins: Arc<Pins>,
     /// Set while a derived value is being made.
     watch: Option<Watch>,
@@ -51,9 +51,9 @@ impl Reading {
         Self { engine: engine.clone(), admit, recheck: false, pins: Arc::default(), watch: None }
     }
 
-    /// The same read, for a part that turns out to be this much work.
-    pub fn narrowed(&self, work: Work) -> Self {
-        Self { admit: self.admit && Self::new(&self.engine, work).admit, ..self.clone() }
+    /// A read of values that become part of a description, which `watch` keeps fresh.
+    pub fn for_metadata(engine: &Engine, watch: &Watch) -> Self {
+        Self { admit: false, watch: Some(watch.clone()), ..Self::new(engine, Work::default()) }
     }
 
     /// Notes that `entry`, from the object `key` at version `tag`, went into the result.

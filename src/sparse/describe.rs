@@ -1,0 +1,272 @@
+//! AnnData's and binsparse's descriptions of a matrix.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::matrix::{Matrix, Member, Starts};
+use super::mirror::{Reflection, Structure};
+use crate::array::{ArrayInfo, Attributes, DataType, Number, with_number};
+use crate::error::{Result, bail, ensure, error, excerpt};
+use crate::format::{Content, Description, Probe, json, unique_id, zarr};
+use crate::grid::Axis;
+use crate::read::{Dense, Reading, SharedValues};
+use crate::store::join;
+
+/// What a group's attributes say of its arrays.
+#[derive(Default)]
+struct Scheme {
+    name: String,
+    shape: [u64; 2],
+    by_column: bool,
+    /// The names of the arrays; those that the layout lacks are empty.
+    pointers: &'static str,
+    numbers: &'static str,
+    indices: &'static str,
+    values: &'static str,
+    fill: &'static str,
+    count: Option<u64>,
+    iso: bool,
+    interleaved: bool,
+    boolean: bool,
+    duplicates_add: bool,
+    structure: Option<Structure>,
+}
+
+fn anndata(attributes: &Attributes) -> Result<Option<Scheme>> {
+    // Before 0.7, AnnData spelled these as h5sparse did.
+    let (kind, shape) = match (attributes.get("encoding-type"), attributes.get("h5sparse_format")) {
+        (Some(kind), _) => (kind.as_str().and_then(|kind| kind.strip_suffix("_matrix")), "shape"),
+        (None, kind) => (kind.and_then(|kind| kind.as_str()), "h5sparse_shape"),
+    };
+    let Some(kind @ ("csr" | "csc")) = kind else { return Ok(None) };
+    Ok(Some(Scheme {
+        name: format!("anndata {kind}"),
+        shape: json::required(attributes, shape)?,
+        by_column: kind == "csc",
+        pointers: "indptr",
+        indices: "indices",
+        values: "data",
+        duplicates_add: true,
+        ..Default::default()
+    }))
+}
+
+fn binsparse(members: &Attributes) -> Result<Scheme> {
+    let format: String = json::required(members, "format")?;
+    let (pointers, numbers) = match format.as_str() {
+        "CSR" | "CSC" => ("pointers_to_1", ""),
+        "DCSR" | "DCSC" => ("pointers_to_1", "indices_0"),
+        "COO" | "COOR" | "COOC" => ("", "indices_0"),
+        other => bail!(Unsupported, "the binsparse format '{}' is not supported", excerpt(other)),
+    };
+    let types: Attributes = json::required(members, "data_types")?;
+    let value_type: String = json::required(&types, "values")?;
+    let mut words = value_type.split(['[', ']']).filter(|word| !word.is_empty());
+    let known = words
+        .all(|word| matches!(word, "iso" | "complex" | "bint8") || DataType::named(word).is_some());
+    ensure!(known, Unsupported, "the binsparse type '{}' is not supported", excerpt(value_type));
+    Ok(Scheme {
+        shape: json::required(members, "shape")?,
+        by_column: format.ends_with('C'),
+        name: format!("binsparse {format}"),
+        pointers,
+        numbers,
+        indices: "indices_1",
+        values: "values",
+        fill: if json::optional(members, "fill")? == Some(true) { "fill_value" } else { "" },
+        count: json::optional(members, "number_of_stored_values")?,
+        iso: value_type.contains("iso["),
+        interleaved: value_type.contains("complex["),
+        boolean: value_type.contains("bint8"),
+        duplicates_add: false,
+        structure: json::optional::<String>(members, "structure")?
+            .as_deref()
+            .map_or(Ok(None), structure)?,
+    })
+}
+
+fn structure(name: &str) -> Result<Option<Structure>> {
+    let (reflection, triangle) = match name.rsplit_once('_') {
+        None if name == "general" => return Ok(None),
+        Some(("symmetric", triangle @ ("lower" | "upper"))) => (Reflection::Same, triangle),
+        Some(("skew_symmetric", triangle @ ("lower" | "upper"))) => (Reflection::Negated, triangle),
+        Some(("hermitian", triangle @ ("lower" | "upper"))) => (Reflection::Conjugated, triangle),
+        _ => bail!(Unsupported, "the binsparse structure '{}' is not supported", excerpt(name)),
+    };
+    Ok(Some(Structure { reflection, lower: triangle == "lower" }))
+}
+
+/// The Zarr node at `key`.
+pub async fn node(probe: &Probe, key: &str) -> Result<Option<Description>> {
+    match zarr::detect_v3(probe, key).await? {
+        None => zarr::detect_v2(probe, key).await,
+        found => Ok(found),
+    }
+}
+
+async fn member(probe: &Probe, prefix: &str, name: &str) -> Result<Option<Member>> {
+    if name.is_empty() {
+        return Ok(None);
+    }
+    let key = join(prefix, name);
+    let name = probe.store.name(&key);
+    let Some(Description { content: Content::Array { chunked, .. }, .. }) =
+        node(probe, &key).await?
+    else {
+        bail!(Damaged, "{name}: the sparse matrix needs this array, and it is missing");
+    };
+    let [len] = chunked.info.shape[..] else { bail!(Damaged, "{name}: it does not have one axis") };
+    let (dtype, codecs) = (chunked.info.dtype.clone(), chunked.codecs.clone());
+    let values: SharedValues = Arc::new(Dense::new(chunked));
+    Ok(Some(Member { name, len, dtype, codecs, values }))
+}
+
+/// The matrix at `prefix`, if `attributes` say that there is one.
+pub async fn matrix(
+    probe: &Probe,
+    reading: &Reading,
+    prefix: &str,
+    attributes: &Attributes,
+) -> Result<Option<Matrix>> {
+    let name = probe.store.name(prefix);
+    let at_group =
+        |error: crate::error::Error| if name.is_empty() { error } else { error.at(&name) };
+    let scheme = match json::optional(attributes, "binsparse") {
+        Ok(None) => anndata(attributes),
+        members => members.and_then(|members| members.as_ref().map(binsparse).transpose()),
+    };
+    let Some(scheme) = scheme.map_err(at_group)? else { return Ok(None) };
+    let open = |name| member(probe, prefix, name);
+    let (pointers, numbers, indices, values, fill) = futures::try_join!(
+        open(scheme.pointers),
+        open(scheme.numbers),
+        open(scheme.indices),
+        open(scheme.values),
+        open(scheme.fill)
+    )?;
+    let starts = match (pointers, numbers) {
+        (Some(pointers), numbers) => Some(Starts::Pointers { pointers, numbers }),
+        (None, numbers) => numbers.map(Starts::PerEntry),
+    };
+    let (Some(starts), Some(indices), Some(values)) = (starts, indices, values) else {
+        bail!(Internal, "a sparse layout lacks an array");
+    };
+    let mut info = ArrayInfo::new(scheme.shape.into(), value_type(&scheme, &values)?)?;
+    if scheme.duplicates_add
+        && (prefix == "X" || prefix.ends_with("/X") || prefix.rsplit('/').nth(1) == Some("layers"))
+    {
+        info.dims = vec![Some("obs".into()), Some("var".into())];
+    }
+    let major = usize::from(scheme.by_column);
+    check(&scheme, &info, &starts, &indices, &values).map_err(at_group)?;
+    let constant =
+        async |member: &Member| element(reading, member, &info.dtype, &values.dtype).await;
+    let iso = if scheme.iso && indices.len > 0 { Some(constant(&values).await?) } else { None };
+    if let Some(fill) = &fill {
+        info.fill = constant(fill).await?;
+    }
+    Ok(Some(Matrix {
+        tiles: tiles(&scheme, &indices).map_err(at_group)?,
+        codecs: [json!({"name": scheme.name})].into_iter().chain(values.codecs.clone()).collect(),
+        duplicates_add: scheme.duplicates_add,
+        structure: scheme.structure,
+        id: unique_id(),
+        info,
+        major,
+        starts,
+        indices,
+        values,
+        iso,
+    }))
+}
+
+fn value_type(scheme: &Scheme, values: &Member) -> Result<DataType> {
+    let (name, stored) = (&values.name, &values.dtype);
+    match stored {
+        DataType::Float32 if scheme.interleaved => Ok(DataType::Complex64),
+        DataType::Float64 if scheme.interleaved => Ok(DataType::Complex128),
+        DataType::Complex64 | DataType::Complex128 => Ok(stored.clone()),
+        _ if scheme.interleaved => {
+            bail!(Damaged, "{name}: complex values cannot be stored as {stored}")
+        }
+        DataType::UInt8 | DataType::Int8 if scheme.boolean => Ok(DataType::Bool),
+        _ => {
+            with_number!(stored, _T => Ok(stored.clone()), else Err(error!(Unsupported, "{name}: sparse values of type {stored} are not supported")))
+        }
+    }
+}
+
+/// Checks all that can be checked without reading a chunk.
+fn check(
+    scheme: &Scheme,
+    info: &ArrayInfo,
+    starts: &Starts,
+    indices: &Member,
+    values: &Member,
+) -> Result<()> {
+    let count = indices.len;
+    let has = |member: &Member, wanted: u64| {
+        let Member { name, len, .. } = member;
+        ensure!(*len == wanted, Damaged, "{name} has {len} elements, not {wanted}");
+        Ok(())
+    };
+    has(indices, scheme.count.unwrap_or(count))?;
+    if !scheme.iso {
+        has(values, count * (info.dtype.size() / values.dtype.size()) as u64)?;
+    }
+    let line_count = scheme.shape[usize::from(scheme.by_column)];
+    let (first, second) = match starts {
+        Starts::Pointers { pointers, numbers } => {
+            has(
+                pointers,
+                numbers.as_ref().map_or(line_count, |numbers| numbers.len).saturating_add(1),
+            )?;
+            (pointers, numbers.as_ref())
+        }
+        Starts::PerEntry(numbers) => has(numbers, count).map(|()| (numbers, None))?,
+    };
+    for Member { name, dtype, .. } in [indices, first].into_iter().chain(second) {
+        let is_integer =
+            with_number!(dtype, T => !T::FLOAT, else false) && *dtype != DataType::Bool;
+        ensure!(is_integer, Damaged, "{name} holds {dtype}, not integers");
+    }
+    if let Some(structure) = scheme.structure {
+        ensure!(scheme.shape[0] == scheme.shape[1], Damaged, "a symmetric matrix must be square");
+        let is_unsigned =
+            with_number!(&info.dtype, T => T::from_f64(-1.0).to_f64() == 0.0, else false);
+        ensure!(
+            structure.reflection != Reflection::Negated || !is_unsigned,
+            Damaged,
+            "a skew-symmetric matrix cannot be {}",
+            info.dtype
+        );
+    }
+    Ok(())
+}
+
+/// The one value that `member` holds.
+async fn element(
+    reading: &Reading,
+    member: &Member,
+    dtype: &DataType,
+    stored: &DataType,
+) -> Result<Arc<[u8]>> {
+    let (name, len) = (&member.name, (dtype.size() / stored.size()) as u64);
+    ensure!(
+        member.dtype == *stored && member.len >= len,
+        Damaged,
+        "{name}: it does not hold one {dtype}"
+    );
+    Ok(member.read(reading, 0..len).await?.values[..].into())
+}
+
+/// Whole lines, about as many as share a chunk of indices.
+fn tiles(scheme: &Scheme, indices: &Member) -> Result<Vec<Axis>> {
+    let (major, chunks) =
+        (usize::from(scheme.by_column), indices.values.tiles()[0].chunk_count().max(1));
+    let axis = |(axis, &extent): (usize, &u64)| {
+        Axis::regular(extent, if axis == major { extent.div_ceil(chunks) } else { extent })
+    };
+    scheme.shape.iter().enumerate().map(axis).collect()
+}

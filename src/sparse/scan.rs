@@ -1,0 +1,268 @@
+//! Reads one batch of lines, and picks out the selected entries.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::arithmetic;
+use super::lines::Line;
+use super::matrix::Matrix;
+use crate::array::{Number, Sink, Slab, SparsePiece, numbers, with_number};
+use crate::error::{Result, bail, ensure};
+use crate::grid::Take;
+use crate::read::Reading;
+
+/// A piece has about this many entries, so that it stays in the CPU's cache.
+const PIECE_ENTRIES: usize = 1 << 14;
+/// The memory that listing one entry in a take needs.
+const LISTED: u64 = 32;
+
+/// Consecutive lines of a take.
+pub struct Batch {
+    /// Their numbers in the take, those without entries included.
+    pub taken: Range<u64>,
+    pub lines: Vec<Line>,
+    /// How many of the batch's entries come before each line.
+    firsts: Vec<u64>,
+    pub entries: u64,
+    /// Whether the entries are one range of the stored arrays.
+    contiguous: bool,
+    entry_weight: u64,
+}
+
+impl Batch {
+    pub fn new(taken: Range<u64>, matrix: &Matrix) -> Self {
+        let entry_weight =
+            (matrix.indices.dtype.size() + matrix.info.dtype.size() + size_of::<Found>()) as u64;
+        Self {
+            taken,
+            lines: Vec::new(),
+            firsts: Vec::new(),
+            entries: 0,
+            contiguous: true,
+            entry_weight,
+        }
+    }
+
+    fn stays_contiguous(&self, line: &Line) -> bool {
+        self.contiguous
+            && self.lines.last().is_none_or(|last| last.entries.end == line.entries.start)
+    }
+
+    fn weight_of(&self, entries: u64, contiguous: bool) -> u64 {
+        let each = self.entry_weight + if contiguous { 0 } else { 2 * LISTED };
+        entries.saturating_mul(each).saturating_add(size_of_val(&*self.lines) as u64)
+    }
+
+    /// The memory that the batch would need with one more line.
+    pub fn weight_with(&self, line: &Line) -> u64 {
+        self.weight_of(
+            self.entries + (line.entries.end - line.entries.start),
+            self.stays_contiguous(line),
+        )
+    }
+
+    pub fn push(&mut self, line: Line) {
+        self.contiguous = self.stays_contiguous(&line);
+        self.firsts.push(self.entries);
+        self.entries += line.entries.end - line.entries.start;
+        self.lines.push(line);
+    }
+
+    /// The entries in an array that has `width` elements for each.
+    fn take(&self, width: u64) -> Take {
+        let elements = |line: &Line| line.entries.start * width..line.entries.end * width;
+        let start = self.lines.first().map_or(0, |line| elements(line).start);
+        if self.contiguous {
+            Take::span(start..start + self.entries * width, 0)
+        } else {
+            Take::listed(self.lines.iter().flat_map(elements).zip(0..).collect())
+        }
+    }
+}
+
+/// A selected entry.
+#[derive(Clone, Copy)]
+struct Found {
+    /// Its index along its line.
+    index: u64,
+    /// Its line in the batch.
+    line: u32,
+    /// Its number among the values that were read.
+    value: u32,
+}
+
+pub struct Scan {
+    matrix: Arc<Matrix>,
+    reading: Reading,
+    takes: [Take; 2],
+    off_diagonal: bool,
+    /// For a list of indices: whether any of them ends in these 16 bits.
+    sieve: Option<Vec<bool>>,
+    sink: Arc<dyn Sink>,
+}
+
+impl Scan {
+    pub fn new(
+        matrix: Arc<Matrix>,
+        reading: Reading,
+        takes: [Take; 2],
+        off_diagonal: bool,
+        sink: Arc<dyn Sink>,
+    ) -> Self {
+        let along = &takes[1 - matrix.major];
+        let sieve = along.step().is_none().then(|| {
+            let mut sieve = vec![false; 1 << 16];
+            (0..along.len()).for_each(|n| sieve[usize::from(along.source(n) as u16)] = true);
+            sieve
+        });
+        Self { matrix, reading, takes, off_diagonal, sieve, sink }
+    }
+
+    /// What is taken along each line.
+    fn along(&self) -> &Take {
+        &self.takes[1 - self.matrix.major]
+    }
+
+    pub async fn run(self: Arc<Self>, batch: Batch) -> Result<()> {
+        let (matrix, reading, budget) = (&*self.matrix, &self.reading, &self.reading.engine.budget);
+        let weight = batch.weight_of(batch.entries, batch.contiguous);
+        let fits = weight <= budget.largest_chunk() && batch.entries <= u32::MAX.into();
+        ensure!(
+            fits,
+            TooLarge,
+            "{}: one line has more entries than fit in half of working_memory",
+            matrix.indices.name
+        );
+        let _permit = budget.staging.reserve(weight).await;
+        let (entries, width) =
+            ([batch.take(1)], (matrix.info.dtype.size() / matrix.values.dtype.size()) as u64);
+        let values_at = async |take: Take| match matrix.iso {
+            Some(_) => Ok(Slab::default()),
+            None => reading.slab(&matrix.values.values, &[take]).await,
+        };
+        // A long scan for a few indices reads only the values that it turns out to need.
+        let is_narrow = self.along().len() < matrix.info.shape[1 - matrix.major] / 64;
+        let indices = reading.slab(&matrix.indices.values, &entries);
+        if !is_narrow || matrix.indices.values.work(&entries).chunks <= 2 {
+            let (indices, values) = futures::try_join!(indices, values_at(batch.take(width)))?;
+            return self.deliver(&batch, &self.find(&batch, &indices)?, &values);
+        }
+        let mut found = self.find(&batch, &indices.await?)?;
+        let mut wanted = Vec::with_capacity(found.len() * width as usize);
+        for (n, entry) in (0..).zip(&mut found) {
+            let line = entry.line as usize;
+            let at = batch.lines[line].entries.start + u64::from(entry.value) - batch.firsts[line];
+            wanted.extend((0..width).map(|part| (at * width + part, u64::from(n) * width + part)));
+            entry.value = n;
+        }
+        self.deliver(&batch, &found, &values_at(Take::listed(wanted)).await?)
+    }
+
+    /// The selected entries, in order of line and then of index. Every index read is checked.
+    fn find(&self, batch: &Batch, indices: &Slab) -> Result<Vec<Found>> {
+        let member = &self.matrix.indices;
+        with_number!(&member.dtype, T => self.find_as::<T>(batch, &indices.values), else Ok(Vec::new()))
+            .map_err(|error| error.at(&member.name))
+    }
+
+    fn find_as<T: Number>(&self, batch: &Batch, indices: &[u8]) -> Result<Vec<Found>> {
+        let (matrix, along) = (&*self.matrix, self.along());
+        let (low, reach) = (along.source(0), along.last_source() - along.source(0));
+        let (step, extent) = (along.step().unwrap_or(1), matrix.info.shape[1 - matrix.major]);
+        let mut found = Vec::<Found>::new();
+        for (line, stored) in (0_u32..).zip(&batch.lines) {
+            let (len, number) = (
+                (stored.entries.end - stored.entries.start) as usize,
+                self.takes[matrix.major].source(stored.taken),
+            );
+            let first = batch.firsts[line as usize] as usize;
+            let indices = numbers::<T>(&indices[first * size_of::<T>()..][..len * size_of::<T>()])
+                .map(|index| index.to_i128() as u64);
+            let allowed = matrix
+                .structure
+                .map_or(0..extent, |structure| structure.stored(matrix.major, number, extent));
+            let (start, mut stray) = (found.len(), false);
+            for (value, index) in (first as u32..).zip(indices.clone()) {
+                stray |= !allowed.contains(&index);
+                let offset = index.wrapping_sub(low);
+                if offset <= reach
+                    && self.sieve.as_ref().map_or(step == 1 || offset % step == 0, |sieve| {
+                        sieve[usize::from(index as u16)]
+                    })
+                    && !(self.off_diagonal && index == number)
+                {
+                    found.push(Found { index, line, value });
+                }
+            }
+            if stray
+                && let Some((at, index)) =
+                    stored.entries.clone().zip(indices).find(|(_, index)| !allowed.contains(index))
+            {
+                bail!(Damaged, "index {} at position {at} is outside {allowed:?}", index as i64);
+            }
+            if !found[start..].is_sorted_by_key(|entry| entry.index) {
+                found[start..].sort_by_key(|entry| entry.index);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Covers the batch's lines with pieces.
+    fn deliver(&self, batch: &Batch, found: &[Found], values: &Slab) -> Result<()> {
+        let (matrix, along) = (&*self.matrix, self.along());
+        let (major, item) = (matrix.major, matrix.info.dtype.size());
+        let value = |entry: &Found| {
+            matrix
+                .iso
+                .as_deref()
+                .unwrap_or_else(|| &values.values[entry.value as usize * item..][..item])
+        };
+        let (mut positions, mut elements, mut sum) = (Vec::new(), Vec::new(), vec![0; item]);
+        let mut covered = batch.taken.start;
+        let mut flush = |end: u64, positions: &mut Vec<[u64; 2]>, elements: &mut Vec<u8>| {
+            let mut takes = self.takes.clone();
+            takes[major] = self.takes[major].part(std::mem::replace(&mut covered, end)..end, 0);
+            self.sink.put_sparse(&SparsePiece {
+                takes: &takes,
+                fill: &matrix.info.fill,
+                positions,
+                values: elements,
+            })?;
+            positions.clear();
+            elements.clear();
+            Ok(())
+        };
+        for line in found.chunk_by(|a, b| a.line == b.line) {
+            let taken = batch.lines[line[0].line as usize].taken;
+            if positions.len() >= PIECE_ENTRIES {
+                flush(taken, &mut positions, &mut elements)?;
+            }
+            let mut position = [self.takes[major].target(taken); 2];
+            for same in line.chunk_by(|a, b| a.index == b.index) {
+                let (index, mut element) = (same[0].index, value(&same[0]));
+                if same.len() > 1 {
+                    ensure!(
+                        matrix.duplicates_add,
+                        Damaged,
+                        "{}: a line has index {index} twice",
+                        matrix.indices.name
+                    );
+                    sum.copy_from_slice(element);
+                    same[1..].iter().for_each(|entry| {
+                        arithmetic::add(&matrix.info.dtype, &mut sum, value(entry))
+                    });
+                    element = &sum;
+                }
+                // A list may take an index several times, or, for all its sieve, not at all.
+                let mut n = along.count_below(index);
+                while n < along.len() && along.source(n) == index {
+                    position[1 - major] = along.target(n);
+                    positions.push(position);
+                    elements.extend_from_slice(element);
+                    n += 1;
+                }
+            }
+        }
+        flush(batch.taken.end, &mut positions, &mut elements)
+    }
+}
