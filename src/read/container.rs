@@ -13,7 +13,7 @@ use super::parts::{Part, Shape};
 use crate::codec::{ShardIndex, Sharding};
 use crate::error::{Result, ensure, error};
 use crate::format::{Chunked, unique_id};
-use crate::grid::{Place, Places};
+use crate::grid::Place;
 use crate::memory::MIB;
 use crate::store::{Blob, Evidence, Fresh, Version, Want};
 
@@ -150,18 +150,19 @@ impl Job {
         };
         // Absent subchunks are filled as they are met, and the first failure ends the walk.
         let mut failure = Ok(());
-        let present = Places::new(&array.shards[depth].axes(&place)?, &place.takes())
-            .map_while(|inner| {
-                let found =
-                    index.get(&inner).map_err(|error| error.at(blob.name())).and_then(|range| {
-                        match range {
+        let present =
+            self.dense
+                .inside(depth, &place)?
+                .map_while(|inner| {
+                    let found = index.get(&inner).map_err(|error| error.at(blob.name())).and_then(
+                        |range| match range {
                             Some(bytes) => Ok(Some((bytes, inner))),
                             None => self.put(&inner, None).map(|()| None),
-                        }
-                    });
-                found.map_err(|error| failure = Err(error)).ok()
-            })
-            .flatten();
+                        },
+                    );
+                    found.map_err(|error| failure = Err(error)).ok()
+                })
+                .flatten();
         if depth + 1 < array.shards.len() || self.dense.ranged {
             let nested = present.map(|(bytes, inner)| {
                 self.clone().nested(blob.slice(bytes), owner, depth + 1, inner)

@@ -49,6 +49,16 @@ impl Dense {
         self.ranged || !self.array.shards.is_empty()
     }
 
+    /// The subchunks that `place` takes from the shard at `depth`.
+    pub(super) fn inside(&self, depth: usize, place: &Place) -> Result<Places> {
+        let mut axes = self.array.shards[depth].axes(place)?;
+        // A clipped subchunk tells its shape by its length, but a clipped inner shard cannot.
+        if depth + 1 < self.array.shards.len() {
+            axes = axes.iter().map(Axis::clipped).collect::<Result<_>>()?;
+        }
+        Ok(Places::new(&axes, &place.takes()))
+    }
+
     /// Puts the cached chunks of the array or shard named `owner`, whose cells are at `depth`.
     fn put_cached(
         &self,
@@ -95,7 +105,7 @@ impl Dense {
             return put_chunk(&self.array, sink, &place.takes(), None).map(|()| true);
         };
         let mut present = Vec::new();
-        for inner in Places::new(&self.array.shards[depth].axes(place)?, &place.takes()) {
+        for inner in self.inside(depth, place)? {
             match index.get(&inner) {
                 Ok(None) => put_chunk(&self.array, sink, &inner.takes(), None)?,
                 _ => present.push(inner),

@@ -7,6 +7,8 @@ mod job;
 mod parts;
 mod plan;
 mod reading;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use dense::Dense;

@@ -1,0 +1,249 @@
+//! Zarr stores: what is fetched and decoded, how nodes are listed, and damage.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn only_the_needed_subchunks_of_an_odd_shard_are_fetched() {
+    // A shard 997 wide has 15 subchunks of 64 and one of 37.
+    let folder = tempfile::tempdir().unwrap();
+    write_metadata(
+        folder.path().join("a"),
+        &metadata(
+            "uint32",
+            &[2, 997],
+            &[2, 997],
+            json!({"codecs": [{
+                "name": "sharding_indexed", "configuration": {"chunk_shape": [2, 64], "codecs": [little()], "index_codecs": [little()]},
+            }]}),
+        ),
+    );
+    let (mut words, mut index) = (Vec::<u32>::new(), Vec::<u64>::new());
+    for start in (0..997).step_by(64) {
+        let columns = start..(start + 64).min(997);
+        index.extend([4 * words.len() as u64, 8 * columns.len() as u64]);
+        words.extend(columns.clone().chain(columns.map(|column| column + 1000)));
+    }
+    put(
+        folder.path().join("a/c/0/0"),
+        [bytemuck::cast_slice::<_, u8>(&words), bytemuck::cast_slice(&index)].concat(),
+    );
+    let store = MockStore::start(&folder);
+    let server = Server::on(&store.url, &["--cache-size", "0", "--max-age", "1h"]);
+    server.get("/v1/nodes/data/a").ok();
+    store.take();
+    let ranges = || store.take().into_iter().map(|seen| seen.range.unwrap()).collect::<Vec<_>>();
+    assert_eq!(server.values("a?sel=1,-2:"), json!([1995, 1996]));
+    assert_eq!(ranges(), ["bytes=-256", "bytes=7680-7975"]);
+    assert_eq!(server.values("a?sel=0,63:65"), json!([63, 64]));
+    assert_eq!(ranges(), ["bytes=0-1023"], "the index is kept, and neighbours are one read");
+}
+
+#[test]
+fn all_chunks_are_asked_for_at_once_and_a_cold_one_only_once() {
+    let folder = tempfile::tempdir().unwrap();
+    write_ramp(folder.path().join("a"), &[40, 4], &[1, 2], json!({"codecs": zstd_codecs()}));
+    write_ramp(
+        folder.path().join("s"),
+        &[40, 4],
+        &[40, 4],
+        json!({"codecs": sharded(&[10, 2], zstd_codecs())}),
+    );
+    let store = MockStore::start(&folder);
+    let server = Server::on(&store.url, &["--max-age", "1h"]);
+    server.get("/v1/nodes/data/a").ok();
+    server.get("/v1/nodes/data/s").ok();
+    store.take();
+    store.set(|_| Fault::Delay(Duration::from_millis(700)));
+    assert_eq!(server.values("a?sel=:,0")[39], 157);
+    assert_eq!(store.take().iter().filter(|seen| seen.round == 0).count(), 40);
+
+    for (array, requests) in [("a", 1), ("s", 2)] {
+        let decoded = server.metric("chunks_decoded_total");
+        std::thread::scope(|scope| {
+            for _ in 0..100 {
+                scope.spawn(|| assert_eq!(server.values(&format!("{array}?sel=1,3")), 8));
+            }
+        });
+        assert_eq!(
+            (store.take().len(), server.metric("chunks_decoded_total") - decoded),
+            (requests, 1.0)
+        );
+    }
+}
+
+#[test]
+fn a_scan_leaves_the_hot_set_in_the_cache() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["hot", "large"] {
+        write_ramp(
+            folder.path().join(name),
+            &[100, 5000],
+            &[1, 5000],
+            json!({"codecs": zstd_codecs()}),
+        );
+    }
+    let server = Server::on(&folder, &["--cache-size", "512KiB", "--max-age", "1h"]);
+    let read_hot = || assert_eq!(server.values("hot?sel=:5,0")[4], 20_001);
+    read_hot();
+    read_hot();
+    server.get("/v1/slice/data/large?format=raw").ok();
+    (0..100).for_each(|row| _ = server.values(&format!("large?sel={row},0")));
+    let decoded = server.metric("chunks_decoded_total");
+    read_hot();
+    assert_eq!((decoded, server.metric("chunks_decoded_total")), (205.0, 205.0));
+    assert!(server.metric("cache_bytes") <= 512.0 * 1024.0);
+}
+
+#[test]
+fn nodes_describe_arrays_and_page_through_groups() {
+    let server = Server::on(corpus().join("data"), &[]);
+    let sharded = server.get("/v1/nodes/data/real/spots.ome.zarr/0").ok().json();
+    assert_eq!(
+        (&sharded["kind"], &sharded["format"], &sharded["dtype"]),
+        (&json!("array"), &json!("zarr3"), &json!("uint16"))
+    );
+    assert_eq!(
+        (&sharded["chunk_shapes"][0], &sharded["subchunk_shapes"]),
+        (&json!([[1, 2]]), &json!([[1, 32, 32]]))
+    );
+    assert_eq!(
+        (&sharded["dims"], &sharded["fill_value"], &sharded["sparse"]),
+        (&json!(["c", "y", "x"]), &json!(0), &json!(false))
+    );
+    let loose = server.get("/v1/nodes/data/zarr2/consolidated.zarr/inner/bare_nan").ok().json();
+    assert_eq!(loose["attributes"]["valid_range"], json!(["-Infinity", "Infinity"]));
+
+    let (mut children, mut cursor) = (Vec::<Value>::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let page =
+            server.get(&format!("/v1/nodes/data/damaged?limit=4&cursor={after}")).ok().json();
+        children.extend(page["children"].as_array().unwrap().clone());
+        cursor = page["next"].as_str().map(Into::into);
+    }
+    let child = |name: &str| children.iter().find(|child| child["name"] == name).unwrap();
+    assert_eq!((children.len(), &child("flipped_byte.zarr")["kind"]), (9, &json!("array")));
+    assert!(
+        child("not_json.zarr")["error"]
+            .as_str()
+            .unwrap()
+            .contains("damaged/not_json.zarr/zarr.json")
+    );
+    assert_eq!(server.get("/v1/nodes").ok().json()["children"][0]["name"], "data");
+}
+
+#[test]
+fn consolidated_metadata_lists_a_store_that_cannot_and_never_overrides_it() {
+    let store = MockStore::start(corpus().join("data/real"));
+    let server = Server::on(&store.url, &[]);
+    assert_eq!(server.get("/v1/nodes/data").ok().json()["listable"], false);
+    for version in [2, 3] {
+        let group = server.get(&format!("/v1/nodes/data/climate_v{version}.zarr")).ok().json();
+        let names: Vec<_> =
+            group["children"].as_array().unwrap().iter().map(|child| &child["name"]).collect();
+        assert_eq!(names, ["lat", "lon", "tas", "time"]);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let old = metadata("int32", &[2], &[2], json!({}));
+    let copies = json!({"kind": "inline", "must_understand": false, "metadata": {"grown": old, "only_here": old}});
+    write_metadata(
+        &folder,
+        &json!({"zarr_format": 3, "node_type": "group", "consolidated_metadata": copies}),
+    );
+    write_ramp(folder.path().join("grown"), &[3], &[2], json!({}));
+    put(folder.path().join("only_here/c/0"), [5, 0, 0, 0, 6, 0, 0, 0]);
+    let server = Server::on(&folder, &[]);
+    assert_eq!(
+        (server.values("grown"), server.values("only_here")),
+        (json!([1, 2, 3]), json!([5, 6]))
+    );
+}
+
+#[test]
+fn a_damaged_chunk_is_named_and_the_rest_still_reads() {
+    let folder = tempfile::tempdir().unwrap();
+    let blosc = json!({"name": "blosc", "configuration": {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "typesize": 4, "blocksize": 0}});
+    let checked = json!({"name": "zstd", "configuration": {"level": 1, "checksum": true}});
+    let gzip = json!({"name": "gzip", "configuration": {"level": 1}});
+    let chains = [
+        json!([little()]),
+        zstd_codecs(),
+        json!([little(), checked]),
+        json!([little(), blosc]),
+        json!([little(), gzip]),
+        json!([little(), {"name": "crc32c"}]),
+    ];
+    let server = Server::on(&folder, &["--cache-size", "0", "--max-age", "0"]);
+    for (n, codecs) in chains.iter().enumerate() {
+        let (array, other) = (folder.path().join(n.to_string()), folder.path().join("other"));
+        write_ramp(&array, &[200_000], &[100_000], json!({"codecs": codecs}));
+        let of_length = |len: u64| {
+            write_ramp(&other, &[len], &[len], json!({"codecs": codecs}));
+            std::fs::read(other.join("c/0")).unwrap()
+        };
+        let whole = of_length(100_000);
+        let mut spoiled = vec![
+            Vec::new(),
+            whole[..whole.len() - 9].to_vec(),
+            of_length(99_999),
+            of_length(100_001),
+            of_length(300_000),
+        ];
+        if [2, 4, 5].contains(&n) {
+            spoiled.push(whole.clone());
+            spoiled[5][whole.len() - 20] ^= 1;
+        }
+        for bytes in spoiled {
+            put(array.join("c/0"), bytes);
+            // Even a read that needs only the chunk's first bytes notices.
+            server.get(&format!("/v1/slice/data/{n}?sel=0")).refused(502, &format!("{n}/c/0: "));
+            assert_eq!(server.values(&format!("{n}?sel=-1")), 200_000);
+        }
+    }
+    put(folder.path().join("0/c/0"), [0; 40]);
+    server.get("/v1/slice/data/0?sel=0").refused(502, "resized");
+}
+
+#[test]
+fn damaged_metadata_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::on(&folder, &[]);
+    let edges = |edges: Value| json!({"chunk_grid": {"name": "rectilinear", "configuration": {"kind": "inline", "chunk_shapes": [edges]}}});
+    let cases = [
+        (json!({"shape": [-1]}), 502, "shape"),
+        (json!({"shape": [4, 4]}), 502, "1 axes, and the array has 2"),
+        (json!({"shape": [u64::MAX]}), 413, "2^61"),
+        (json!({"fill_value": 256}), 502, "fill_value 256"),
+        (json!({"fill_value": "NaN"}), 502, "fill_value"),
+        (json!({"dimension_names": ["a", "b"]}), 502, "dimension_names"),
+        (json!({"node_type": "other"}), 502, "node_type"),
+        (json!({"codecs": []}), 502, "codecs"),
+        (
+            json!({"codecs": [{"name": "transpose", "configuration": {"order": [1]}}, little()]}),
+            502,
+            "permutation",
+        ),
+        (json!({"codecs": sharded(&[0], zstd_codecs())}), 502, "subchunk shape"),
+        (edges(json!(0)), 502, "length 0"),
+        (edges(json!([1, [1, 2]])), 502, "cover 3 of an axis of 4"),
+        (edges(json!([1.5])), 502, "1.5 is not a length"),
+        (json!({"data_type": "int128"}), 501, "int128"),
+        (json!({"chunk_grid": {"name": "hexagonal"}}), 501, "hexagonal"),
+        (json!({"storage_transformers": [{"name": "other"}]}), 501, "other"),
+        (json!({"extra": {"must_understand": true}}), 501, "extra"),
+    ];
+    for (n, (changes, status, words)) in cases.into_iter().enumerate() {
+        write_metadata(folder.path().join(n.to_string()), &metadata("uint8", &[4], &[2], changes));
+        let reply = server.get(&format!("/v1/slice/data/{n}"));
+        reply.refused(status, words);
+        reply.refused(status, &format!("{n}/zarr.json: "));
+    }
+    write_metadata(
+        folder.path().join("fine"),
+        &metadata("uint8", &[1], &[2], json!({"extra": {"must_understand": false}})),
+    );
+    assert_eq!(server.values("fine"), json!([0]));
+}
