@@ -14,7 +14,7 @@ pub use node::{Array, Node};
 pub use source::Source;
 
 use crate::error::{Kind, Result, ensure, error, excerpt};
-use crate::format::{Content, Probe};
+use crate::format::{Content, Probe, asdf};
 use crate::read::Engine;
 use crate::store::{Entry, Evidence, Fresh, FreshCache, SharedStore, Watch, join};
 
@@ -120,7 +120,10 @@ impl Catalog {
         };
         probe.watch.add(entry.evidence());
         let (store, prefix) = match &entry.value.description.content {
-            Content::Array { .. } => return Ok(None),
+            Content::Array { .. } => {
+                let array = &entry.value.description;
+                return Ok(asdf::is_value_of(array, name).then(|| Node::new(array.clone())));
+            }
             Content::Tree(children) => {
                 return children.get(name).map(|child| Ok(Node::new(child.clone()?))).transpose();
             }

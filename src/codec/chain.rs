@@ -3,10 +3,13 @@
 //! A chunk is stored at its nominal shape or clipped on every axis. Its length says which, and
 //! any other length is damage.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::step::{self, Step};
-use super::{Stored, vlen};
+use super::{BlockHeader, Stored, n5, vlen};
 use crate::array::{DataType, Layout, Swap, View, varlen};
 use crate::error::{Result, bail, ensure};
 use crate::grid::{Place, volume};
@@ -17,6 +20,10 @@ use crate::memory::{Buffer, KIB};
 pub enum Order {
     /// Packed, with these axes from slowest to fastest.
     Packed(Vec<usize>),
+    /// Packed in C order, at the shape in the N5 header that precedes the encoded bytes.
+    N5,
+    /// A view of an ASDF block, which may hold more than the chunk. There are no steps.
+    Strided(Layout, BlockHeader),
 }
 
 impl Order {
@@ -63,7 +70,26 @@ impl Decoded {
 impl Encoding {
     /// Whether the stored bytes are the elements, so that any range of them can be read alone.
     pub fn is_plain(&self) -> bool {
-        self.steps.is_empty() && !self.dtype.is_varlen()
+        let compressed = self.block().is_some_and(|(_, header)| header.is_compressed());
+        self.steps.is_empty() && !self.dtype.is_varlen() && !compressed
+    }
+
+    /// The block that the chunk is a view of, if it is one.
+    pub fn block(&self) -> Option<(&Layout, &BlockHeader)> {
+        if let Order::Strided(layout, header) = &self.order { Some((layout, header)) } else { None }
+    }
+
+    /// The axes of a chunk, from slowest to fastest.
+    pub fn axes(&self, rank: usize) -> SmallVec<[usize; 4]> {
+        let mut axes: SmallVec<_> = (0..rank).collect();
+        match &self.order {
+            Order::Packed(order) => axes.copy_from_slice(order),
+            Order::N5 => {}
+            Order::Strided(layout, _) => {
+                axes.sort_by_key(|&axis| Reverse(layout.strides[axis].unsigned_abs()));
+            }
+        }
+        axes
     }
 
     /// The bytes that this many elements decode to, or are assumed to.
@@ -73,15 +99,21 @@ impl Encoding {
     }
 
     pub fn decoded_len(&self, place: &Place) -> u64 {
-        self.weigh(volume(place.0.iter().map(|hit| hit.edge)))
+        match self.block() {
+            Some((_, header)) => header.decoded_len(),
+            None => self.weigh(volume(place.0.iter().map(|hit| hit.edge))),
+        }
     }
 
     /// The longest that a stored chunk can be, where no chunk may decode to more than `limit`.
     pub fn stored_bound(&self, place: &Place, limit: u64) -> u64 {
-        step::bound(
-            &self.steps,
-            if self.dtype.is_varlen() { limit } else { self.decoded_len(place) },
-        )
+        let decoded = if self.dtype.is_varlen() { limit } else { self.decoded_len(place) };
+        let bound = step::bound(&self.steps, decoded);
+        match self.order {
+            Order::Packed(_) => bound,
+            Order::N5 => bound.saturating_add(n5::longest_header(place.0.len())),
+            Order::Strided(..) => step::bound(&[Step::AsdfBlock], decoded),
+        }
     }
 
     /// Refuses a stored chunk that is not worth fetching.
@@ -95,9 +127,21 @@ impl Encoding {
         Ok(())
     }
 
-    /// The layout of a chunk that decodes to `len` bytes.
-    pub fn layout(&self, place: &Place, len: u64) -> Result<Layout> {
-        let Order::Packed(order) = &self.order;
+    /// The layout of a plain chunk. Only an N5 header is read.
+    pub fn plain_layout(&self, stored: &dyn Stored, place: &Place) -> Result<Layout> {
+        match &self.order {
+            Order::Packed(_) => self.layout(place, stored.len()),
+            Order::N5 => {
+                let (body, place) = n5::open(stored, place)?;
+                Ok(Layout { offset: body.start as i64, ..self.layout(&place, body.len())? })
+            }
+            Order::Strided(layout, _) => Ok(layout.clone()),
+        }
+    }
+
+    /// The layout of packed elements that take `len` bytes.
+    fn layout(&self, place: &Place, len: u64) -> Result<Layout> {
+        let order = self.axes(place.0.len());
         let item = self.dtype.size();
         let bytes = |shape: &[u64]| volume(shape.iter().copied().chain([item as u64]));
         let nominal = place.nominal();
@@ -127,8 +171,28 @@ impl Encoding {
         whole: bool,
         limit: u64,
     ) -> Result<Decoded> {
+        self.check_stored(place, stored.len(), limit)?;
+        match &self.order {
+            Order::Packed(_) => self.decode_packed(stored, place, whole, limit),
+            Order::N5 => {
+                let (body, place) = n5::open(stored, place)?;
+                self.decode_packed(&body, &place, whole, limit)
+            }
+            Order::Strided(layout, header) => {
+                let keep = whole && !header.is_compressed();
+                Ok(Decoded::plain(header.decode(stored.all()?)?, layout.clone(), keep))
+            }
+        }
+    }
+
+    fn decode_packed(
+        &self,
+        stored: &dyn Stored,
+        place: &Place,
+        whole: bool,
+        limit: u64,
+    ) -> Result<Decoded> {
         let len = stored.len();
-        self.check_stored(place, len, limit)?;
         let finished = |bytes: bytes::Bytes, len: u64, footprint: u64| {
             Ok(Decoded { layout: self.layout(place, len)?, bytes, footprint })
         };

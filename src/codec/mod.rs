@@ -1,11 +1,13 @@
 //! Stored bytes to values, never past the expected size. Nothing here knows where bytes come from.
 
+mod block;
 mod blosc;
 mod chain;
 mod checksum;
 mod deflate;
 mod filter;
 mod lz4;
+mod n5;
 mod shard;
 mod shuffle;
 mod step;
@@ -15,6 +17,7 @@ mod zstd;
 
 use std::ops::Range;
 
+pub use block::{BlockHeader, BlockStream};
 use bytes::Bytes;
 pub use chain::{Decoded, Encoding, Order};
 pub use checksum::Checksum;

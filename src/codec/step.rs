@@ -2,7 +2,9 @@
 
 use bytes::Bytes;
 
-use super::{Checksum, Filter, Need, Stored, blosc, deflate, lz4, room, shuffle, stream, zstd};
+use super::{
+    Checksum, Filter, Need, Stored, block, blosc, deflate, lz4, n5, room, shuffle, stream, zstd,
+};
 use crate::array::Swap;
 use crate::error::{Result, ensure};
 use crate::memory::Buffer;
@@ -15,10 +17,14 @@ pub enum Step {
     Blosc,
     /// A little-endian size and one raw block, as numcodecs writes it.
     Lz4,
+    /// Checksummed blocks, as lz4-java writes them.
+    Lz4Stream,
     Bz2,
     /// The xz container, or the older `.lzma` one.
     Lzma,
     Checksum(Checksum),
+    /// An ASDF block with its header, which names its compression and holds its checksum.
+    AsdfBlock,
     /// Bytes grouped by their position in elements of this size.
     Shuffle(usize),
     /// Big-endian elements, where a filter needs them little-endian.
@@ -74,6 +80,8 @@ impl Step {
             Self::Gzip => deflate::gzip(&input.all()?, out),
             Self::Zlib => deflate::zlib(&input.all()?, out),
             Self::Lz4 => lz4::sized_block(&input.all()?, out),
+            Self::Lz4Stream => n5::lz4_stream(&input.all()?, out),
+            Self::AsdfBlock => copy(&block::unwrap(input, out.len() as u64)?, out),
             Self::Bz2 => stream::read_into("bz2", stream::bz2(&input.all()?[..]), out),
             Self::Lzma => stream::read_into("lzma", stream::lzma(&input.all()?[..])?, out),
             Self::Checksum(checksum) => copy(&checksum.verify(input.all()?)?, out),
@@ -91,8 +99,10 @@ impl Step {
 
     /// Decodes all of `input` to at most `limit` bytes, allocating little more than it needs.
     fn decode_up_to(&self, input: &dyn Stored, limit: u64) -> Result<Bytes> {
-        if let Self::Checksum(checksum) = self {
-            return checksum.verify(input.all()?);
+        match self {
+            Self::Checksum(checksum) => return checksum.verify(input.all()?),
+            Self::AsdfBlock => return block::unwrap(input, limit),
+            _ => {}
         }
         let stated = self.stated_len(input)?;
         let mut size = stated.unwrap_or(input.len().saturating_mul(16).max(1 << 20)).min(limit);

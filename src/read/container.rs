@@ -133,8 +133,10 @@ impl Job {
     ) -> Result<()> {
         let (array, owner) = (self.array(), head.value.id);
         let Some(index) = &head.value.index else {
-            let layout =
-                array.encoding.layout(&place, blob.len()).map_err(|error| error.at(blob.name()))?;
+            let layout = array
+                .encoding
+                .plain_layout(&blob, &place)
+                .map_err(|error| error.at(blob.name()))?;
             let merging = blob.merging();
             let windows = layout.windows(
                 place.takes(),

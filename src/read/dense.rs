@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::container::Head;
 use super::engine::Key;
 use super::job::{Job, put_chunk};
-use super::{Engine, Reading, Values, Work};
-use crate::array::{ArrayInfo, Sink};
-use crate::codec::Order;
+use super::{Engine, Reading, Values, Work, streamed};
+use crate::array::{ArrayInfo, Layout, Sink};
+use crate::codec::{BlockHeader, Order};
 use crate::error::{Result, ensure};
 use crate::format::{Chunked, unique_id};
 use crate::grid::{Axis, Cost, Place, Places, Take, volume};
@@ -35,9 +35,14 @@ impl Dense {
                 .zip(&level.subchunk)
                 .for_each(|(edge, &inner)| *edge = inner.min(*edge));
         }
-        let largest = array.encoding.weigh(volume(edges.iter().copied()));
+        let largest = match array.encoding.block() {
+            Some((_, header)) => header.decoded_len(),
+            None => array.encoding.weigh(volume(edges.iter().copied())),
+        };
+        // Reading a remote header first would cost a round trip for every chunk.
+        let headed = matches!(array.encoding.order, Order::N5) && array.store.origin().remote;
         let small = if array.store.origin().remote { 512 * KIB } else { 64 * KIB };
-        let ranged = array.encoding.is_plain() && largest > small;
+        let ranged = array.encoding.is_plain() && !headed && largest > small;
         if ranged {
             subdivide(&mut tiles, &contiguous_tile(&array, &edges));
         }
@@ -57,6 +62,12 @@ impl Dense {
             axes = axes.iter().map(Axis::clipped).collect::<Result<_>>()?;
         }
         Ok(Places::new(&axes, &place.takes()))
+    }
+
+    /// The array's block, if it is compressed and too large to hold.
+    fn streamed(&self, engine: &Engine) -> Option<(&Layout, &BlockHeader)> {
+        let too_large = !self.ranged && self.largest > engine.budget.largest_chunk();
+        self.array.encoding.block().filter(|_| too_large)
     }
 
     /// Puts the cached chunks of the array or shard named `owner`, whose cells are at `depth`.
@@ -123,10 +134,10 @@ fn subdivide(tiles: &mut [Axis], edges: &[u64]) {
 
 /// The shape of about a mebibyte of consecutive elements of an uncompressed chunk.
 fn contiguous_tile(array: &Chunked, edges: &[u64]) -> Vec<u64> {
-    let Order::Packed(order) = &array.encoding.order;
+    let order = array.encoding.axes(edges.len());
     let (mut tile, mut room) = (vec![1; edges.len()], MIB / array.encoding.weigh(1));
     for &axis in order.iter().rev() {
-        tile[axis] = room.clamp(1, edges[axis]);
+        tile[axis] = room.min(edges[axis]).max(1);
         room /= tile[axis];
     }
     tile
@@ -148,7 +159,10 @@ impl Values for Dense {
 
     fn work(&self, takes: &[Take]) -> Work {
         let Cost { chunks, elements } = Cost::of(&self.tiles, takes);
-        Work { chunks, bytes: self.array.encoding.weigh(elements) }
+        // A small view still decodes all of its block.
+        let whole_block = !self.ranged && self.array.encoding.block().is_some();
+        let least = if whole_block { self.largest } else { 0 };
+        Work { chunks, bytes: self.array.encoding.weigh(elements).max(least) }
     }
 
     async fn pieces(
@@ -157,6 +171,9 @@ impl Values for Dense {
         takes: &[Take],
         sink: Arc<dyn Sink>,
     ) -> Result<()> {
+        if let Some(block) = self.streamed(&reading.engine) {
+            return streamed::pieces(reading, &self, block, takes, &*sink).await;
+        }
         let (largest, limit) = (self.largest, reading.engine.budget.largest_chunk());
         ensure!(
             self.ranged || largest <= limit,
@@ -164,6 +181,19 @@ impl Values for Dense {
             "a chunk decodes to {largest} bytes; the limit, half of working_memory, is {limit}"
         );
         Arc::new(Job { reading: reading.clone(), dense: self, sink }).run(takes).await
+    }
+
+    async fn verify(&self, reading: &Reading) -> Result<()> {
+        match self.array.encoding.block() {
+            Some((_, header)) if self.ranged && header.has_checksum() => {
+                streamed::verify(reading, &self.array, header).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn resumes(&self, engine: &Engine, takes: &[Take]) -> bool {
+        self.streamed(engine).is_some_and(|(layout, _)| streamed::runs_forward(layout, takes))
     }
 
     fn cached_pieces(&self, engine: &Engine, takes: &[Take], sink: &dyn Sink) -> Result<bool> {

@@ -7,6 +7,7 @@ mod job;
 mod parts;
 mod plan;
 mod reading;
+mod streamed;
 #[cfg(test)]
 mod tests;
 mod values;

@@ -53,6 +53,9 @@ impl Plan {
     /// The cost, counting a chunk once for every slab that needs it.
     pub fn work(&self) -> Work {
         match self.cuts.clone().filter(|_| self.bytes() <= self.engine.options.max_response) {
+            Some(_) if self.values.resumes(&self.engine, &self.takes) => {
+                self.values.work(&self.takes)
+            }
             Some(cuts) => cuts.map(|takes| self.values.work(&takes)).sum(),
             None if self.weight == 0 => Work::default(),
             None => self.values.work(&self.takes),
@@ -110,8 +113,11 @@ impl Plan {
     /// Slabs are filled ahead of the consumer, as far as the request's share of memory allows.
     fn many_slabs(self, cuts: Cuts, work: Work) -> impl Stream<Item = Result<Slab>> {
         let Self { engine, values, weight: total, .. } = self;
-        let (reading, share) =
-            (Reading::new(&engine, work), Arc::new(Pool::new(engine.budget.share())));
+        let (reading, share) = (
+            Reading::new(&engine, work).resuming_streams(),
+            Arc::new(Pool::new(engine.budget.share())),
+        );
+        let (whole, mut remaining) = (reading.clone(), cuts.clone().count());
         let at_once = if values.is_remote() { 2 } else { 1 };
         let (reserver, element) = (engine.clone(), values.element_weight());
         // Permits are taken in the order of the slabs, so a later one never blocks an earlier.
@@ -132,7 +138,13 @@ impl Plan {
             while let Ok(slot) = sender.reserve().await
                 && let Some(slab) = filled.next().await
             {
-                slot.send(slab?);
+                let slab = slab?;
+                remaining -= 1;
+                // With the last slab, a client would take the answer for complete.
+                if remaining == 0 {
+                    whole.finish_streams().await?;
+                }
+                slot.send(slab);
             }
             Ok(())
         });

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::engine::Key;
+use super::streamed::Streams;
 use super::{Engine, SharedValues, Work};
 use crate::array::{Assembly, Slab};
 use crate::error::{Kind, Result, ensure, error};
@@ -42,13 +43,22 @@ pub struct Reading {
     pins: Arc<Pins>,
     /// Set while a derived value is being made.
     watch: Option<Watch>,
+    /// Set if streams are resumed from one slab to the next.
+    pub(super) streams: Option<Arc<Streams>>,
 }
 
 impl Reading {
     /// A read that will do about this much work. A scan leaves the cache as it is.
     pub fn new(engine: &Engine, work: Work) -> Self {
         let admit = engine.chunks.as_ref().is_some_and(|cache| work.bytes <= cache.capacity() / 2);
-        Self { engine: engine.clone(), admit, recheck: false, pins: Arc::default(), watch: None }
+        Self {
+            engine: engine.clone(),
+            admit,
+            recheck: false,
+            pins: Arc::default(),
+            watch: None,
+            streams: None,
+        }
     }
 
     /// A read of values that become part of a description, which `watch` keeps fresh.
@@ -137,6 +147,7 @@ impl Reading {
                     admit: false,
                     pins: Arc::default(),
                     watch: Some(watch.clone()),
+                    streams: None,
                     ..self.clone()
                 };
                 let task = async move {

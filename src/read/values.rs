@@ -55,7 +55,19 @@ pub trait Values: Send + Sync {
         sink: Arc<dyn Sink>,
     ) -> Result<()>;
 
-    /// Does the same from the cache, without waiting. After `false`, `sink` is of no further use.
+    /// Verifies the stored checksums that [`Self::pieces`] leaves out because it reads by ranges.
+    ///
+    /// This may read everything, and belongs on the engine's threads.
+    async fn verify(&self, _reading: &Reading) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the slabs of `takes` each resume where the last ended, so that cuts cost nothing.
+    fn resumes(&self, _engine: &Engine, _takes: &[Take]) -> bool {
+        false
+    }
+
+    /// Does what [`Self::pieces`] does from the cache, without waiting. After `false`, `sink` is of no further use.
     fn cached_pieces(&self, _engine: &Engine, _takes: &[Take], _sink: &dyn Sink) -> Result<bool> {
         Ok(false)
     }

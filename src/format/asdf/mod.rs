@@ -1,8 +1,130 @@
-//! ASDF files.
+//! ASDF files: every array in the YAML tree is a node, and the rest of the tree is attributes.
 
-use super::{Description, Probe};
-use crate::error::Result;
+mod blocks;
+mod datatype;
+mod inline;
+mod ndarray;
+mod scalar;
+mod windows;
+mod yaml;
+mod zarr;
 
-pub async fn detect(_probe: &Probe, _key: &str) -> Result<Option<Description>> {
-    Ok(None)
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use futures::{FutureExt, StreamExt};
+
+use self::blocks::{Blocks, Head};
+use self::yaml::{Item, Node, Tag};
+use super::{Content, Description, Probe};
+use crate::array::Attributes;
+use crate::error::{Result, ensure};
+
+const FORMAT: &str = "asdf";
+/// How many arrays may be waiting for an external file or a chunk map at once.
+const AT_ONCE: usize = 32;
+
+/// What the arrays of one file are described from.
+struct File<'a> {
+    probe: &'a Probe,
+    key: &'a str,
+    blocks: Arc<Blocks>,
+    /// The bytes of inline values and chunk maps that the description holds.
+    held: AtomicU64,
+}
+
+impl File<'_> {
+    /// Counts `bytes` more against the limit on metadata.
+    fn hold(&self, bytes: u64) -> Result<()> {
+        let limit = self.probe.limit;
+        let add = |held: u64| held.checked_add(bytes).filter(|&held| held <= limit);
+        let order = std::sync::atomic::Ordering::Relaxed;
+        ensure!(
+            self.held.try_update(order, order, add).is_ok(),
+            TooLarge,
+            "its inline arrays and chunk maps need {bytes} more bytes; the limit, max_metadata, is {limit}"
+        );
+        Ok(())
+    }
+
+    async fn array(&self, item: &Item) -> Described {
+        let described = match item.tag {
+            Tag::Zarr => zarr::describe(self, item).await,
+            _ => ndarray::describe(self, item).await,
+        };
+        described.map(Arc::new).map_err(|error| error.at(self.probe.store.name(self.key)))
+    }
+}
+
+type Described = Result<Arc<Description>>;
+
+/// The root of the ASDF file at `key`, if there is one.
+pub async fn detect(probe: &Probe, key: &str) -> Result<Option<Description>> {
+    describe(probe, key).await.map_err(|error| error.at(probe.store.name(key)))
+}
+
+async fn describe(probe: &Probe, key: &str) -> Result<Option<Description>> {
+    let Some(head) = Head::open(probe, key).await? else { return Ok(None) };
+    let root = yaml::parse(head.tree()?)?;
+    let blocks = Arc::new(head.blocks(usize::MAX).await?);
+    let file = File { probe, key, blocks, held: AtomicU64::new(0) };
+    let mut found = HashMap::new();
+    find_arrays(&root, &mut found);
+    let pending: Vec<_> = found
+        .into_iter()
+        .map(|(address, item)| file.array(item).map(move |array| (address, array)).boxed())
+        .collect();
+    let arrays = futures::stream::iter(pending).buffer_unordered(AT_ONCE).collect().await;
+    Ok(Some(group(&root, &arrays)))
+}
+
+/// Whether `name` is the `value` inside a quantity, which is the quantity's own array.
+pub fn is_value_of(array: &Description, name: &str) -> bool {
+    array.format == FORMAT && name == "value" && array.attributes.contains_key("unit")
+}
+
+/// Tells items apart. Aliases share an address, so their array is described once.
+fn address(item: &Item) -> usize {
+    std::ptr::from_ref(item).addr()
+}
+
+fn find_arrays<'a>(parent: &'a Item, found: &mut HashMap<usize, &'a Item>) {
+    for (_, item) in parent.children().filter(|(_, item)| item.has_arrays) {
+        if item.is_array() {
+            found.insert(address(item), item);
+        } else {
+            find_arrays(item, found);
+        }
+    }
+}
+
+fn group(parent: &Item, arrays: &HashMap<usize, Described>) -> Description {
+    let (mut attributes, mut children) = (Attributes::new(), BTreeMap::new());
+    for (name, item) in parent.children() {
+        if item.has_arrays {
+            let array = arrays.get(&address(item)).cloned();
+            children
+                .insert(path_part(&name), array.unwrap_or_else(|| Ok(group(item, arrays).into())));
+        } else {
+            attributes.insert(name, item.to_json());
+        }
+    }
+    Description { format: FORMAT, attributes, content: Content::Tree(children) }
+}
+
+/// A key of the tree, spelled so that it can be one part of a path.
+fn path_part(key: &str) -> String {
+    match key {
+        "" => "%00".into(),
+        "." | ".." => key.replace('.', "%2E"),
+        _ => key.replace('/', "%2F"),
+    }
+}
+
+/// The members of a mapping as JSON, without those named in `except`.
+fn members(item: &Item, except: &[&str]) -> Attributes {
+    let Node::Map(entries) = &item.node else { return Attributes::new() };
+    let wanted = entries.iter().filter(|(name, _)| !except.contains(&name.as_str()));
+    wanted.map(|(name, member)| (name.clone(), member.to_json())).collect()
 }

@@ -1,0 +1,285 @@
+//! ASDF blocks: the header, the compression and the MD5, whole or a little at a time.
+
+use bytes::{Buf, Bytes};
+use md5::{Digest, Md5};
+
+use super::{Stored, deflate, le_u32, lz4, stream, too_long};
+use crate::error::{Error, Result, bail, ensure, error};
+use crate::memory::Buffer;
+
+#[derive(Clone, Copy, Debug)]
+enum Compression {
+    Zlib,
+    Bzp2,
+    /// Frames of a big-endian length, a little-endian decoded size and a raw block.
+    Lz4,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockHeader {
+    /// The length of the header itself.
+    pub size: u64,
+    /// Whether the data runs to the end of the file, whatever the sizes say.
+    pub streamed: bool,
+    compression: [u8; 4],
+    pub allocated: u64,
+    pub used: u64,
+    data_size: u64,
+    /// Writers disagree on whether it covers the stored bytes or the decoded ones.
+    md5: Option<[u8; 16]>,
+}
+
+fn cut_short() -> Error {
+    error!(Damaged, "a block is cut short")
+}
+
+fn check_md5(matches: bool) -> Result<()> {
+    ensure!(matches, Damaged, "a block's MD5 checksum does not match");
+    Ok(())
+}
+
+impl BlockHeader {
+    pub const MAGIC: &[u8] = b"\xd3BLK";
+    /// The bytes that [`Self::parse`] needs.
+    pub const FIELDS: u64 = 54;
+
+    /// The header of `len` uncompressed bytes that have no checksum.
+    pub fn plain(len: u64) -> Self {
+        Self { allocated: len, used: len, ..Self::default() }
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let fields = bytes.get(..Self::FIELDS as usize).ok_or_else(cut_short)?;
+        let Some(mut rest) = fields.strip_prefix(Self::MAGIC) else {
+            bail!(Damaged, "a block does not begin as one");
+        };
+        let header = Self {
+            size: 6 + u64::from(rest.get_u16()),
+            streamed: rest.get_u32() & 1 == 1,
+            compression: rest.get_u32().to_be_bytes(),
+            allocated: rest.get_u64(),
+            used: rest.get_u64(),
+            data_size: rest.get_u64(),
+            md5: Some(rest.get_u128()).filter(|&sum| sum != 0).map(u128::to_be_bytes),
+        };
+        let sound =
+            header.size >= Self::FIELDS && (header.streamed || header.used <= header.allocated);
+        ensure!(sound, Damaged, "the sizes in a block's header contradict each other");
+        Ok(header)
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.compression != [0; 4]
+    }
+
+    pub fn has_checksum(&self) -> bool {
+        self.md5.is_some()
+    }
+
+    pub fn decoded_len(&self) -> u64 {
+        if self.is_compressed() { self.data_size } else { self.used }
+    }
+
+    /// The compression as the file spells it, if there is one. One that is not read is an error.
+    pub fn compression_name(&self) -> Result<Option<String>> {
+        Ok(self.compression()?.map(|_| self.label()))
+    }
+
+    fn label(&self) -> String {
+        self.compression.escape_ascii().to_string().replace("\\x00", "")
+    }
+
+    fn compression(&self) -> Result<Option<Compression>> {
+        Ok(Some(match &self.compression {
+            [0, 0, 0, 0] => return Ok(None),
+            b"zlib" => Compression::Zlib,
+            b"bzp2" => Compression::Bzp2,
+            b"lz4\0" => Compression::Lz4,
+            _ => bail!(Unsupported, "the ASDF compression '{}' is not supported", self.label()),
+        }))
+    }
+
+    fn check_len(&self, len: u64) -> Result<()> {
+        let stated = self.decoded_len();
+        ensure!(len == stated, Damaged, "a block holds {len} bytes, not {stated}");
+        Ok(())
+    }
+
+    /// Decodes and verifies the data of a block. The caller answers for its decoded length.
+    pub fn decode(&self, stored: Bytes) -> Result<Bytes> {
+        let decoded = match self.compression()? {
+            None => stored.clone(),
+            Some(compression) => {
+                let mut out = Buffer::new(self.data_size as usize);
+                let len = match compression {
+                    Compression::Zlib => deflate::zlib(&stored, &mut out)?,
+                    Compression::Bzp2 => {
+                        stream::read_into("bzp2", stream::bz2(&stored[..]), &mut out)?
+                    }
+                    Compression::Lz4 => lz4_frames(&stored, &mut out)?,
+                };
+                out.truncate(len);
+                out.freeze()
+            }
+        };
+        self.check_len(decoded.len() as u64)?;
+        let hashed = |bytes: &[u8]| self.md5.is_none_or(|sum| Md5::digest(bytes)[..] == sum);
+        check_md5(hashed(&stored) || self.is_compressed() && hashed(&decoded))?;
+        Ok(decoded)
+    }
+}
+
+/// Decodes a block that comes with its header, to at most `limit` bytes.
+pub fn unwrap(block: &dyn Stored, limit: u64) -> Result<Bytes> {
+    let block = block.all()?;
+    let header = BlockHeader::parse(&block)?;
+    if header.decoded_len() > limit {
+        return Err(too_long(limit as usize));
+    }
+    header.decode(block.read(header.size..header.size.saturating_add(header.used))?)
+}
+
+/// The length of the lz4 frame that `input` begins with, once that is known.
+fn frame_len(input: &[u8]) -> Option<usize> {
+    input.first_chunk().map(|&word| 4 + u32::from_be_bytes(word) as usize)
+}
+
+fn lz4_frames(mut input: &[u8], out: &mut [u8]) -> Result<usize> {
+    let mut filled = 0;
+    while !input.is_empty() {
+        let frame;
+        (frame, input) =
+            frame_len(input).and_then(|len| input.split_at_checked(len)).ok_or_else(cut_short)?;
+        filled += lz4::sized_block(&frame[4..], &mut out[filled..])?;
+    }
+    Ok(filled)
+}
+
+/// The largest lz4 frame in a block that is decoded as a stream. Writers make them 4 MiB.
+const LARGEST_FRAME: usize = 64 << 20;
+
+/// Collects a frame, decodes it, and hands it out.
+#[derive(Default)]
+struct Frames {
+    stored: Vec<u8>,
+    decoded: Bytes,
+}
+
+impl Frames {
+    fn step(&mut self, input: &[u8], out: &mut [u8]) -> Result<(usize, usize)> {
+        if !self.decoded.is_empty() {
+            let len = self.decoded.len().min(out.len());
+            self.decoded.copy_to_slice(&mut out[..len]);
+            return Ok((0, len));
+        }
+        let bounded = |len: usize| {
+            ensure!(
+                len <= LARGEST_FRAME,
+                TooLarge,
+                "an lz4 frame has {len} bytes; the limit is 64 MiB in a block that is larger \
+                 than half of working_memory"
+            );
+            Ok(len)
+        };
+        let missing = bounded(frame_len(&self.stored).unwrap_or(4))? - self.stored.len();
+        let taken = missing.min(input.len());
+        self.stored.extend_from_slice(&input[..taken]);
+        if frame_len(&self.stored) == Some(self.stored.len()) {
+            let mut decoded = Buffer::new(bounded(le_u32(&self.stored, 4)?)?);
+            lz4::sized_block(&self.stored[4..], &mut decoded)?;
+            self.decoded = decoded.freeze();
+            self.stored.clear();
+        }
+        Ok((taken, 0))
+    }
+}
+
+enum Decoder {
+    Copy,
+    Zlib(flate2::Decompress),
+    Bzp2(bzip2::Decompress),
+    Lz4(Frames),
+}
+
+/// Decodes a block in bounded memory, from stored bytes that arrive in order.
+pub struct BlockStream {
+    header: BlockHeader,
+    decoder: Decoder,
+    /// Whether the stored bytes may stop here.
+    complete: bool,
+    position: u64,
+    /// Of the stored bytes, and of the decoded ones.
+    digests: [Md5; 2],
+}
+
+impl BlockStream {
+    pub fn new(header: &BlockHeader) -> Result<Self> {
+        let decoder = match header.compression()? {
+            None => Decoder::Copy,
+            Some(Compression::Zlib) => Decoder::Zlib(flate2::Decompress::new(true)),
+            Some(Compression::Bzp2) => Decoder::Bzp2(bzip2::Decompress::new(false)),
+            Some(Compression::Lz4) => Decoder::Lz4(Frames::default()),
+        };
+        let digests = Default::default();
+        Ok(Self { header: header.clone(), decoder, complete: false, position: 0, digests })
+    }
+
+    /// How many bytes have been decoded.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Consumes some of `input` and fills some of `out`, and says how much of each.
+    /// Neither moves once the stream has ended or lacks input.
+    pub fn step(&mut self, input: &[u8], out: &mut [u8]) -> Result<(usize, usize)> {
+        let failure = || error!(Damaged, "{} cannot decode a block", self.header.label());
+        let since = |before: (u64, u64), now: (u64, u64)| {
+            ((now.0 - before.0) as usize, (now.1 - before.1) as usize)
+        };
+        let (consumed, produced) = match &mut self.decoder {
+            Decoder::Copy => {
+                let len = input.len().min(out.len());
+                out[..len].copy_from_slice(&input[..len]);
+                self.complete = true;
+                (len, len)
+            }
+            Decoder::Lz4(frames) => {
+                let moved = frames.step(input, out)?;
+                self.complete = frames.stored.is_empty();
+                moved
+            }
+            _ if self.complete => (input.len(), 0),
+            Decoder::Zlib(zlib) => {
+                let before = (zlib.total_in(), zlib.total_out());
+                let status = zlib.decompress(input, out, flate2::FlushDecompress::None);
+                self.complete = status.map_err(|_| failure())? == flate2::Status::StreamEnd;
+                since(before, (zlib.total_in(), zlib.total_out()))
+            }
+            Decoder::Bzp2(bzp2) => {
+                let before = (bzp2.total_in(), bzp2.total_out());
+                let status = bzp2.decompress(input, out);
+                self.complete = status.map_err(|_| failure())? == bzip2::Status::StreamEnd;
+                since(before, (bzp2.total_in(), bzp2.total_out()))
+            }
+        };
+        if self.header.has_checksum() {
+            self.digests[0].update(&input[..consumed]);
+            if self.header.is_compressed() {
+                self.digests[1].update(&out[..produced]);
+            }
+        }
+        self.position += produced as u64;
+        if self.position > self.header.decoded_len() {
+            return Err(too_long(self.header.decoded_len() as usize));
+        }
+        Ok((consumed, produced))
+    }
+
+    /// Verifies a block that [`Self::step`] has gone through.
+    pub fn finish(self) -> Result<()> {
+        ensure!(self.complete, Damaged, "a block is cut short");
+        self.header.check_len(self.position)?;
+        let sums = self.digests.map(|digest| <[u8; 16]>::from(digest.finalize()));
+        check_md5(self.header.md5.is_none_or(|sum| sums.contains(&sum)))
+    }
+}

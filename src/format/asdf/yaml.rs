@@ -1,0 +1,223 @@
+//! The YAML tree. An alias shares its anchor's item, and is charged as if it were a copy.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use saphyr_parser::{Event, Parser, ScalarStyle};
+use serde_json::Value;
+
+use super::scalar;
+use crate::error::{Result, bail, ensure, error, excerpt};
+use crate::format::json;
+use crate::memory::MIB;
+
+const MAX_DEPTH: usize = 128;
+/// The most that all aliases may expand to.
+const MAX_ALIASED: u64 = 64 * MIB;
+/// What an item weighs besides its text.
+const ITEM_BYTES: u64 = 64;
+
+/// The tags that change how an item is read. Any other is looked through.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tag {
+    Other,
+    Ndarray,
+    Zarr,
+    Quantity,
+}
+
+pub enum Node {
+    /// Null, a boolean, an integer or text.
+    Plain(Value),
+    Float(f64),
+    Complex(f64, f64),
+    List(Vec<Arc<Item>>),
+    /// No key is repeated.
+    Map(Vec<(String, Arc<Item>)>),
+}
+
+pub struct Item {
+    pub tag: Tag,
+    pub node: Node,
+    /// Whether it is an array, or has one somewhere inside.
+    pub has_arrays: bool,
+    /// The bytes and the levels that it has with its aliases expanded.
+    weight: u64,
+    depth: usize,
+}
+
+impl Item {
+    fn new(tag: Tag, node: Node) -> Result<Arc<Self>> {
+        let (mut weight, mut depth) = (ITEM_BYTES, 0);
+        let mut has_arrays = matches!(tag, Tag::Ndarray | Tag::Zarr);
+        let mut count = |key: &str, inner: &Self| {
+            weight += key.len() as u64 + inner.weight;
+            depth = depth.max(inner.depth + 1);
+            has_arrays |= inner.has_arrays;
+        };
+        match &node {
+            Node::List(items) => items.iter().for_each(|inner| count("", inner)),
+            Node::Map(entries) => entries.iter().for_each(|(key, inner)| count(key, inner)),
+            Node::Plain(Value::String(text)) => weight += text.len() as u64,
+            _ => {}
+        }
+        check_depth(depth)?;
+        Ok(Arc::new(Self { tag, node, has_arrays, weight, depth }))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        let Node::Map(entries) = &self.node else { return None };
+        entries.iter().find(|entry| entry.0 == name).map(|entry| &*entry.1)
+    }
+
+    /// The array inside a quantity, which is a `value` and its `unit`.
+    pub fn quantity(&self) -> Option<&Self> {
+        let wraps = self.tag == Tag::Quantity && self.get("unit").is_some();
+        self.get("value").filter(|value| wraps && value.tag == Tag::Ndarray)
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self.tag, Tag::Ndarray | Tag::Zarr) || self.quantity().is_some()
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.node, Node::Plain(Value::Null))
+    }
+
+    pub fn as_list(&self) -> Option<&[Arc<Self>]> {
+        if let Node::List(items) = &self.node { Some(items) } else { None }
+    }
+
+    /// The entries of a mapping, or the items of a list named by position.
+    pub fn children(&self) -> impl Iterator<Item = (String, &Self)> {
+        let entries = if let Node::Map(entries) = &self.node { &entries[..] } else { &[] };
+        let items = self.as_list().unwrap_or_default().iter().enumerate();
+        let named = entries.iter().map(|(name, item)| (name.clone(), &**item));
+        named.chain(items.map(|(position, item)| (position.to_string(), &**item)))
+    }
+
+    pub fn to_json(&self) -> Value {
+        match &self.node {
+            Node::Plain(value) => value.clone(),
+            Node::Float(number) => json::float(*number),
+            Node::Complex(re, im) => [json::float(*re), json::float(*im)].into(),
+            Node::List(items) => items.iter().map(|item| item.to_json()).collect(),
+            Node::Map(_) => self.children().map(|(name, item)| (name, item.to_json())).collect(),
+        }
+    }
+}
+
+fn check_depth(depth: usize) -> Result<()> {
+    ensure!(depth <= MAX_DEPTH, TooLarge, "its tree is nested deeper than the limit, {MAX_DEPTH}");
+    Ok(())
+}
+
+/// A tag's full name, without its version.
+fn tag_name(tag: Option<&saphyr_parser::Tag>) -> String {
+    let full = tag.map(|tag| [&*tag.handle, &tag.suffix].concat()).unwrap_or_default();
+    full.rsplit_once('-').map_or(&*full, |(name, _)| name).into()
+}
+
+fn known_tag(name: &str) -> Tag {
+    match name {
+        "tag:stsci.edu:asdf/core/ndarray" | "!core/ndarray" => Tag::Ndarray,
+        _ if name.ends_with("/tags/zarr") => Tag::Zarr,
+        _ if name.ends_with("/quantity") => Tag::Quantity,
+        _ => Tag::Other,
+    }
+}
+
+/// A list or a mapping that has not ended yet. A mapping's keys and values alternate.
+struct Open {
+    anchor: usize,
+    tag: Tag,
+    items: Vec<Arc<Item>>,
+    /// The positions in `items` of each `<<`.
+    merges: Vec<usize>,
+}
+
+impl Open {
+    /// A mapping's own keys override merged ones, and an earlier merge overrides a later.
+    fn into_map(self) -> Result<Node> {
+        let (mut own, mut merged) = (Vec::new(), Vec::new());
+        for (n, [key, value]) in self.items.as_chunks().0.iter().enumerate() {
+            if self.merges.binary_search(&(2 * n)).is_err() {
+                let name = match key.to_json() {
+                    Value::String(name) => name,
+                    other => other.to_string(),
+                };
+                own.push((name, value.clone()));
+                continue;
+            }
+            for source in value.as_list().unwrap_or(std::slice::from_ref(value)) {
+                let Node::Map(entries) = &source.node else {
+                    bail!(Damaged, "its tree merges something that is not a mapping");
+                };
+                merged.extend_from_slice(entries);
+            }
+        }
+        let mut seen = HashSet::new();
+        own.reverse();
+        own.retain(|(name, _)| seen.insert(name.clone()));
+        own.reverse();
+        own.extend(merged.into_iter().filter(|(name, _)| seen.insert(name.clone())));
+        Ok(Node::Map(own))
+    }
+}
+
+/// The first document of `text`, or null if there is none.
+pub fn parse(text: &str) -> Result<Arc<Item>> {
+    let null = || Item::new(Tag::Other, Node::Plain(Value::Null));
+    let (mut open, mut anchors) = (Vec::<Open>::new(), HashMap::<usize, Arc<Item>>::new());
+    let mut aliased = 0;
+    for event in Parser::new_from_str(text) {
+        let (event, _) = event.map_err(|cause| match cause.info() {
+            deep if deep.contains("limit") => {
+                error!(TooLarge, "its tree is nested deeper than the limit, {MAX_DEPTH}")
+            }
+            _ => error!(Damaged, "its tree is not valid YAML: {}", excerpt(&cause)),
+        })?;
+        let (anchor, item) = match event {
+            Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
+                let tag = known_tag(&tag_name(tag.as_deref()));
+                open.push(Open { anchor, tag, items: Vec::new(), merges: Vec::new() });
+                check_depth(open.len())?;
+                continue;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(ended) = open.pop() else { continue };
+                let (anchor, tag, is_list) = (ended.anchor, ended.tag, event == Event::SequenceEnd);
+                let node = if is_list { Node::List(ended.items) } else { ended.into_map()? };
+                (anchor, Item::new(tag, node)?)
+            }
+            Event::Scalar(text, style, anchor, tag) => {
+                let plain = style == ScalarStyle::Plain;
+                if let Some(parent) = open.last_mut().filter(|_| plain && text == "<<") {
+                    parent.merges.push(parent.items.len());
+                }
+                let node = scalar::resolve(&text, plain, &tag_name(tag.as_deref()));
+                (anchor, Item::new(Tag::Other, node)?)
+            }
+            // An item that refers to one around it would never end, so the reference is null.
+            Event::Alias(anchor) => {
+                let item = anchors.get(&anchor).cloned().map_or_else(null, Ok)?;
+                aliased += item.weight;
+                ensure!(
+                    aliased <= MAX_ALIASED,
+                    TooLarge,
+                    "the aliases in its tree expand past the limit, 64 MiB"
+                );
+                (0, item)
+            }
+            _ => continue,
+        };
+        if anchor != 0 {
+            anchors.insert(anchor, item.clone());
+        }
+        match open.last_mut() {
+            Some(parent) => parent.items.push(item),
+            None => return Ok(item),
+        }
+    }
+    null()
+}
