@@ -203,7 +203,8 @@ impl Encoding {
             return finished(packed.into(), (count * varlen::SLOT) as u64, footprint);
         }
         let full = self.decoded_len(place);
-        let Some((last, earlier)) = self.steps.split_last() else {
+        let steps = step::fitted(&self.steps, place);
+        let Some((last, earlier)) = steps.split_last() else {
             let layout = self.layout(place, len)?;
             return Ok(Decoded::plain(stored.all()?, layout, whole));
         };

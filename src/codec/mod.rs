@@ -2,28 +2,33 @@
 
 mod block;
 mod blosc;
+mod cast;
 mod chain;
 mod checksum;
 mod deflate;
 mod filter;
 mod lz4;
 mod n5;
+mod pcodec;
 mod shard;
 mod shuffle;
 mod step;
 mod stream;
 mod vlen;
+mod zfp;
 mod zstd;
 
 use std::ops::Range;
 
 pub use block::{BlockHeader, BlockStream};
 use bytes::Bytes;
+pub use cast::Cast;
 pub use chain::{Decoded, Encoding, Order};
 pub use checksum::Checksum;
 pub use filter::{Filter, Operation};
 pub use shard::{ShardIndex, Sharding};
 pub use step::Step;
+pub use zfp::Zfp;
 
 use crate::error::{Error, Result, ensure, error};
 

@@ -1,12 +1,16 @@
 //! One transformation of bytes, and running several in turn.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use super::{
-    Checksum, Filter, Need, Stored, block, blosc, deflate, lz4, n5, room, shuffle, stream, zstd,
+    Checksum, Filter, Need, Stored, Zfp, block, blosc, deflate, filter, lz4, n5, pcodec, room,
+    shuffle, stream, zstd,
 };
 use crate::array::Swap;
 use crate::error::{Result, ensure};
+use crate::grid::Place;
 use crate::memory::Buffer;
 
 #[derive(Clone, Debug)]
@@ -30,6 +34,9 @@ pub enum Step {
     /// Big-endian elements, where a filter needs them little-endian.
     Swap(Swap, usize),
     Filter(Filter),
+    PackBits,
+    Pcodec,
+    Zfp(Zfp),
 }
 
 impl Step {
@@ -39,13 +46,17 @@ impl Step {
             Self::Checksum(_) => Some(decoded.saturating_add(4)),
             Self::Shuffle(_) | Self::Swap(..) => Some(decoded),
             Self::Filter(filter) => Some(filter.encoded_len(decoded)),
+            Self::PackBits => Some(decoded.div_ceil(8) + 1),
             _ => None,
         }
     }
 
     /// More than any sane writer makes of `decoded` bytes.
     fn bound(&self, decoded: u64) -> u64 {
-        self.exact_len(decoded).unwrap_or(decoded.saturating_add(decoded / 2 + 4096))
+        // zfp widens short elements, and pads every axis to a multiple of four.
+        let widened =
+            if matches!(self, Self::Zfp(_)) { decoded.saturating_mul(64) } else { decoded };
+        self.exact_len(decoded).unwrap_or(widened.saturating_add(widened / 2 + 4096))
     }
 
     /// The decoded length, where a header states it.
@@ -93,6 +104,9 @@ impl Step {
             Self::Swap(swap, size) => {
                 copy(&whole_elements(*size)?, out).inspect(|&len| swap.apply(&mut out[..len]))
             }
+            Self::PackBits => filter::unpack_bits(&input.all()?, out),
+            Self::Pcodec => pcodec::decode(&input.all()?, out),
+            Self::Zfp(zfp) => zfp.decode(&input.all()?, out),
             Self::Filter(filter) => filter.decode(&whole_elements(filter.stored.size())?, out),
         }
     }
@@ -119,6 +133,17 @@ impl Step {
             }
         }
     }
+}
+
+/// `steps` as they apply to the chunk at `place`.
+pub(super) fn fitted<'a>(steps: &'a [Step], place: &Place) -> Cow<'a, [Step]> {
+    let mut fitted = Cow::Borrowed(steps);
+    if let Some(n) = steps.iter().position(|step| matches!(step, Step::Zfp(_)))
+        && let Step::Zfp(zfp) = &mut fitted.to_mut()[n]
+    {
+        zfp.fit(place);
+    }
+    fitted
 }
 
 /// More than any sane writer makes of `decoded` bytes through `steps`, given in decoding order.

@@ -3,9 +3,10 @@
 use serde_json::Value;
 use zarrs_metadata::v3::MetadataV3;
 
+use super::filters::{self, Conversion};
 use super::v3::configuration;
 use crate::array::{Attributes, DataType, Swap};
-use crate::codec::{Checksum, Encoding, Filter, Operation, Order, Sharding, Step};
+use crate::codec::{Checksum, Encoding, Filter, Order, Sharding, Step, Zfp};
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
 use crate::format::json;
 
@@ -63,29 +64,44 @@ impl Chain {
     /// Adds a codec from numbers to numbers, if `name` is one. Says whether it leaves them
     /// big-endian.
     fn filter(&mut self, name: &str, members: &Attributes) -> Result<Option<bool>> {
-        let operation = match name {
-            "delta" => Operation::Delta,
-            "fixedscaleoffset" => Operation::FixedScaleOffset {
-                scale: json::required(members, "scale")?,
-                offset: json::required(members, "offset")?,
-            },
-            _ => return Ok(None),
+        match name {
+            // Rounding is the writer's work alone.
+            "bitround" => return Ok(Some(false)),
+            "packbits" => {
+                self.steps.push(Step::PackBits);
+                self.dtype = DataType::UInt8;
+                return Ok(Some(false));
+            }
+            _ => {}
+        }
+        let Some(Conversion { operation, stored, decoded }) =
+            filters::parse(name, members, &self.dtype)?
+        else {
+            return Ok(None);
         };
-        let spelled = |member: &str| {
-            let parse = |name: String| {
-                DataType::from_numpy(&name).ok_or_else(|| {
-                    error!(Unsupported, "the data type '{}' is not supported", excerpt(name))
-                })
-            };
-            json::optional(members, member)?.map(parse).transpose()
-        };
-        let decoded = spelled("dtype")?.unwrap_or((self.dtype.clone(), false));
-        let stored = spelled("astype")?.unwrap_or(decoded.clone());
         self.dtype = decoded.0.clone();
         self.swap(decoded.1);
         self.steps.push(Step::Filter(Filter::new(operation, stored.0.clone(), decoded.0)?));
         self.dtype = stored.0;
         Ok(Some(stored.1))
+    }
+
+    /// Adds a codec that compresses numbers into bytes, if `name` is one.
+    fn compressor(&mut self, name: &str, members: &Attributes, in_shard: bool) -> Result<bool> {
+        self.steps.push(match name {
+            "pcodec" => Step::Pcodec,
+            "zfpy" => Step::Zfp(Zfp::with_header(&self.dtype)?),
+            "zfp" | "zarrs.zfp" if json::optional(members, "write_header")? == Some(true) => {
+                Step::Zfp(Zfp::with_header(&self.dtype)?)
+            }
+            "zfp" | "zarrs.zfp" => {
+                self.regroup(name)?;
+                let mode = json::typed(members.clone().into())?;
+                Step::Zfp(Zfp::bare(&self.dtype, mode, &self.order, in_shard)?)
+            }
+            _ => return Ok(false),
+        });
+        Ok(true)
     }
 
     /// Refuses to regroup elements after a filter that depends on their order.
@@ -186,7 +202,11 @@ impl Chain {
                 "bytes" | "vlen-utf8" | "vlen-bytes" => {
                     bail!(Damaged, "the codec '{name}' does not fit {}", self.dtype)
                 }
+                // The extension of this name is not numcodecs' filter.
+                _ if codec.name() == "packbits" => return Err(unsupported(name)),
                 _ if self.filter(name, members)?.is_some() => continue,
+                _ if !self.dtype.is_varlen()
+                    && self.compressor(name, members, !shards.is_empty())? => {}
                 _ if bytes_step(name, members)?.is_some() => break,
                 _ => return Err(unsupported(codec.name())),
             }
@@ -234,6 +254,8 @@ pub fn from_v2(codecs: &[Value], dtype: &DataType) -> Result<Vec<Step>> {
         let name: String = json::required(members, "id")?;
         match chain.filter(&name, members)? {
             Some(big_endian) => chain.swap(big_endian),
+            None if matches!(&*name, "pcodec" | "zfpy")
+                && chain.compressor(&name, members, false)? => {}
             None => {
                 chain.steps.push(bytes_step(&name, members)?.ok_or_else(|| unsupported(&name))?)
             }

@@ -4,6 +4,7 @@ mod codecs;
 mod consolidated;
 mod dtype;
 pub mod fill;
+mod filters;
 pub mod grid;
 mod separator;
 pub mod v2;
