@@ -12,7 +12,15 @@ use super::{Buffer, KIB, MIB};
 /// The right to hold some bytes, returned when dropped.
 #[derive(Debug)]
 pub struct Permit {
-    _units: OwnedSemaphorePermit,
+    units: OwnedSemaphorePermit,
+}
+
+impl Permit {
+    /// Returns all but `bytes`.
+    pub fn shrink(&mut self, bytes: u64) {
+        let spare = self.units.num_permits().saturating_sub(bytes.div_ceil(KIB) as usize);
+        drop(self.units.split(spare));
+    }
 }
 
 /// A number of bytes, lent out first come, first served.
@@ -32,7 +40,7 @@ impl Pool {
     pub async fn reserve(&self, bytes: u64) -> Permit {
         let wanted = bytes.div_ceil(KIB).min(self.kibibytes.into()) as u32;
         let units = self.free.clone().acquire_many_owned(wanted).await;
-        Permit { _units: units.expect("the semaphore is never closed") }
+        Permit { units: units.expect("the semaphore is never closed") }
     }
 
     pub fn size(&self) -> u64 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryFutureExt};
 
-use super::{Engine, Reading, SharedValues, Work};
+use super::{Engine, EngineOptions, Reading, SharedValues, Work};
 use crate::array::{Assembly, Slab};
 use crate::error::{Result, ensure};
 use crate::grid::{Cuts, Selection, Take, Takes, volume};
@@ -15,6 +15,20 @@ use crate::memory::{MIB, Permit, Pool};
 pub const WHOLE_ANSWER: u64 = 16 * MIB;
 /// The most that is copied out of the cache on the caller's own thread.
 const INLINE: Work = Work { chunks: 256, bytes: 2 * MIB };
+
+fn within(amount: u64, unit: &str, name: &str, limit: u64) -> Result<()> {
+    ensure!(amount <= limit, TooLarge, "this needs {amount} {unit}; the limit, {name}, is {limit}");
+    Ok(())
+}
+
+impl Work {
+    /// The same cost, unless it is past a limit.
+    pub fn checked(self, limits: &EngineOptions) -> Result<Self> {
+        within(self.chunks, "chunks", "max_chunks", limits.max_chunks)?;
+        within(self.bytes, "decoded bytes", "max_decoded", limits.max_decoded)?;
+        Ok(self)
+    }
+}
 
 #[derive(Clone)]
 pub struct Plan {
@@ -65,19 +79,8 @@ impl Plan {
     /// The cost, unless it is past a limit.
     pub fn checked_work(&self) -> Result<Work> {
         let limits = &self.engine.options;
-        let within = |amount: u64, unit: &str, name: &str, limit: u64| {
-            ensure!(
-                amount <= limit,
-                TooLarge,
-                "this needs {amount} {unit}; the limit, {name}, is {limit}"
-            );
-            Ok(())
-        };
         within(self.bytes(), "bytes of answer", "max_response", limits.max_response)?;
-        let work = self.work();
-        within(work.chunks, "chunks", "max_chunks", limits.max_chunks)?;
-        within(work.bytes, "decoded bytes", "max_decoded", limits.max_decoded)?;
-        Ok(work)
+        self.work().checked(limits)
     }
 
     /// Checks the limits. Nothing is read until the stream is polled, nor after it is dropped.
