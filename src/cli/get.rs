@@ -4,15 +4,22 @@ use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use futures::TryStreamExt;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use super::Subject;
+use crate::format::json;
 use crate::output::Format;
-use crate::query::{Answer, Query, Request};
+use crate::query::{Answer, Request};
+use crate::service::Service;
+
+/// A read that ends sooner shows no progress.
+const QUIET: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -20,37 +27,46 @@ pub struct Arguments {
     /// The file to write, whose ending gives the format [default: JSON on standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// A JSON file of points, such as {"at": {"lat": [51.5, 48.9], "lon": [0, 2.3]}}
+    #[arg(long = "points", value_name = "FILE")]
+    points_file: Option<PathBuf>,
     #[command(flatten)]
     request: Request,
     #[command(flatten)]
     subject: Subject,
 }
 
-pub async fn run(Arguments { output, request, subject }: Arguments) -> anyhow::Result<()> {
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { output, points_file, mut request, subject } = arguments;
+    if let Some(path) = points_file {
+        let cannot_read = || format!("cannot read points from {}", path.display());
+        let document = json::parse(&std::fs::read(&path).with_context(cannot_read)?);
+        request.points = Some(document.and_then(json::typed).with_context(cannot_read)?);
+    }
     let output = output.filter(|path| path != Path::new("-"));
     let format = match (request.format, &output) {
         (Some(format), _) => format,
         (None, Some(path)) => format_of(path)?,
         (None, None) => Format::Json,
     };
-    let (service, path) = subject.open()?;
-    let answer = Query::new(&service.engine, &service.catalog, &path, &request)
-        .await?
-        .answer(&service.engine, format)?;
+    let (Service { engine, catalog, settings, .. }, path) = subject.open()?;
+    let answer =
+        Answer::new(&engine, &catalog, &path, &request, format, settings.max_pixels).await?;
     let Some(output) = output else {
         let is_text = format == Format::Json || format.media_type().starts_with("text/");
         ensure!(
             is_text || !std::io::stdout().is_terminal(),
             "this format is binary; give a file with -o"
         );
-        write(answer, &mut std::io::stdout()).await?;
-        return Ok(if format == Format::Json {
-            writeln!(std::io::stdout())?
-        });
+        write(answer, &mut std::io::stdout(), !std::io::stdout().is_terminal()).await?;
+        if format == Format::Json {
+            writeln!(std::io::stdout())?;
+        }
+        return Ok(());
     };
     let cannot_write = || format!("cannot write {}", output.display());
     if output.exists() && !output.is_file() {
-        return write(answer, &mut File::create(&output).with_context(cannot_write)?).await;
+        return write(answer, &mut File::create(&output).with_context(cannot_write)?, true).await;
     }
     // A read that fails leaves no file that could be taken for complete.
     let folder = std::path::absolute(&output)?.with_file_name("");
@@ -58,7 +74,7 @@ pub async fn run(Arguments { output, request, subject }: Arguments) -> anyhow::R
         .permissions(std::fs::Permissions::from_mode(0o666))
         .tempfile_in(folder);
     let mut draft = draft.with_context(cannot_write)?;
-    write(answer, &mut draft).await?;
+    write(answer, &mut draft, true).await?;
     draft.persist(&output).with_context(cannot_write)?;
     Ok(())
 }
@@ -67,7 +83,7 @@ fn format_of(path: &Path) -> anyhow::Result<Format> {
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = match ending.as_str() {
         "bin" => "raw",
-        "feather" | "arrows" => "arrow",
+        "arrows" => "arrow",
         other => other,
     };
     Format::from_str(name, true)
@@ -75,17 +91,27 @@ fn format_of(path: &Path) -> anyhow::Result<Format> {
         .with_context(|| format!("the name {} tells no format; add --format", path.display()))
 }
 
-async fn write(mut answer: Answer, to: &mut impl Write) -> anyhow::Result<()> {
-    let progress = match answer.length {
-        Some(length) => ProgressBar::new(length)
-            .with_style(ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}")?),
-        None => ProgressBar::no_length()
-            .with_style(ProgressStyle::with_template("{spinner} {bytes} {elapsed}")?),
+async fn write(mut answer: Answer, to: &mut impl Write, with_progress: bool) -> anyhow::Result<()> {
+    let template = match answer.length {
+        Some(_) => "{wide_bar} {bytes}/{total_bytes} {eta}",
+        None => "{spinner} {bytes} {elapsed}",
     };
-    while let Some(part) = answer.body.try_next().await? {
-        to.write_all(&part)?;
-        progress.inc(part.len() as u64);
+    let progress = ProgressBar::with_draw_target(answer.length, ProgressDrawTarget::hidden())
+        .with_style(ProgressStyle::with_template(template)?)
+        .with_finish(ProgressFinish::AndClear);
+    let mut shown_from = with_progress.then(|| Instant::now() + QUIET);
+    loop {
+        // A reduction or a picture gives nothing until its end, so waiting also moves the spinner.
+        match tokio::time::timeout(TICK, answer.body.try_next()).await {
+            Err(_) => progress.tick(),
+            Ok(part) => {
+                let Some(part) = part? else { return Ok(to.flush()?) };
+                to.write_all(&part)?;
+                progress.inc(part.len() as u64);
+            }
+        }
+        if shown_from.take_if(|from| *from <= Instant::now()).is_some() {
+            progress.set_draw_target(ProgressDrawTarget::stderr());
+        }
     }
-    progress.finish_and_clear();
-    Ok(to.flush()?)
 }

@@ -8,6 +8,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use crate::error::{Error, Result, error};
+use crate::query::Paid;
 use crate::read::Engine;
 
 const SMALLEST: usize = 1 << 10;
@@ -48,7 +49,8 @@ impl Coding {
             wanted.iter().find(|item| item.0.eq_ignore_ascii_case(coding.name())).map(|item| item.1)
         };
         let best = if quality(Self::Zstd) >= quality(Self::Gzip) { Self::Zstd } else { Self::Gzip };
-        quality(best).map(|_| best)
+        let plain = wanted.iter().find(|item| item.0.eq_ignore_ascii_case("identity"));
+        quality(best).filter(|&quality| plain.is_none_or(|plain| quality >= plain.1)).map(|_| best)
     }
 
     pub fn name(self) -> &'static str {
@@ -98,13 +100,15 @@ impl Coding {
                 let step = async move {
                     match block {
                         Some(block) => {
-                            Ok((compressor.feed(&block).map_err(failed)?, Some(compressor)))
+                            // The block holds the permit, which a slow client must not outlast.
+                            let bytes = compressor.feed(&block).map_err(failed)?;
+                            Ok((Paid::bytes(bytes, block), Some(compressor)))
                         }
-                        None => Ok((compressor.finish().map_err(failed)?, None)),
+                        None => Ok((compressor.finish().map_err(failed)?.into(), None)),
                     }
                 };
                 let (bytes, compressor) = engine.run(step).await?;
-                Ok(Some((Bytes::from(bytes), (compressor, blocks))))
+                Ok(Some((bytes, (compressor, blocks))))
             }
         });
         Ok(compressed.try_filter(|part| std::future::ready(!part.is_empty())).boxed())

@@ -1,6 +1,7 @@
 //! The HTTP front end. It holds no array logic.
 
 mod access;
+mod blocks;
 mod compress;
 mod extract;
 mod metrics;
@@ -14,6 +15,7 @@ mod respond;
 mod server;
 mod slice;
 mod socket;
+mod zarr;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,6 +51,8 @@ fn api() -> OpenApiRouter<Shared> {
         .routes(routes!(nodes::sources))
         .routes(routes!(nodes::node))
         .routes(routes!(slice::get, slice::head, slice::post))
+        .routes(routes!(blocks::blocks))
+        .routes(routes!(zarr::get, zarr::head))
         .routes(routes!(plan::plan))
         .routes(routes!(operations::health))
         .routes(routes!(operations::ready))

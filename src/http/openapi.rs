@@ -31,6 +31,7 @@ use crate::output::Format;
     tags(
         (name = "nodes", description = "What there is"),
         (name = "values", description = "Reading arrays"),
+        (name = "zarr", description = "Every node as plain Zarr v3"),
         (name = "operations", description = "Health and metrics"),
     )
 )]
@@ -52,8 +53,16 @@ struct JsonSlice {
     shape: Vec<u64>,
     dtype: String,
     dims: Vec<Option<String>>,
-    /// Nested lists. Non-finite floats, integers beyond ±(2^53 − 1) and times are strings, and a
-    /// complex number is `[re, im]`.
+    /// When labels were used to select: the labels along each axis that has them.
+    #[schema(nullable = false)]
+    coords: Option<BTreeMap<String, Vec<serde_json::Value>>>,
+    /// With `sparse=true`: the value wherever there is no entry.
+    fill_value: Option<serde_json::Value>,
+    /// With `sparse=true`: for each axis of the result, the position of each entry.
+    #[schema(nullable = false)]
+    indices: Option<Vec<Vec<serde_json::Value>>>,
+    /// Nested lists, or one list of entries. Non-finite floats, integers beyond ±(2^53 − 1) and
+    /// times are strings, and a complex number is `[re, im]`.
     data: serde_json::Value,
 }
 
@@ -71,6 +80,10 @@ impl IntoResponses for SliceResponses {
             .description("The values")
             .header("X-Array-Shape", header("The result's shape, such as `3,4`"))
             .header("X-Array-Dtype", header("The result's type, such as `float32`"))
+            .header(
+                "X-Array-At",
+                header("The label taken on each axis that `at` dropped, percent-encoded, such as `lat=41.0,lon=271.0`"),
+            )
             .header("Server-Timing", header("Milliseconds until the headers were sent"));
         for &format in Format::value_variants() {
             let mut content = ContentBuilder::new();

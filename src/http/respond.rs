@@ -28,6 +28,20 @@ pub fn header_value(text: String) -> HeaderValue {
     HeaderValue::try_from(text).expect("the text is visible ASCII")
 }
 
+/// The answer to HEAD, for a body that is `length` long if that is known.
+pub fn only_headers(mut headers: HeaderMap, length: Option<u64>) -> Response {
+    headers.extend(length.map(|length| (header::CONTENT_LENGTH, length.into())));
+    // A body of unknown size, so that no length of zero is announced.
+    (headers, Body::from_stream(stream::empty::<Result<Bytes>>())).into_response()
+}
+
+/// A digest of the content covers every object that it came from, on every replica.
+pub fn etag<'a>(parts: impl IntoIterator<Item = &'a Bytes>, coding: Option<Coding>) -> String {
+    let mut digest = twox_hash::XxHash3_128::new();
+    parts.into_iter().for_each(|part| digest.write(part));
+    format!("\"{:032x}{}\"", digest.finish_128(), coding.map_or("", Coding::name))
+}
+
 /// What the request says about how its answer is to be sent.
 pub struct Reply {
     engine: Engine,
@@ -82,11 +96,7 @@ impl Reply {
         };
         headers.append(header::VARY, HeaderValue::from_static("accept-encoding"));
         if payload.rest.is_none() && !self.is_post {
-            // A digest of the content covers every object that it came from, on every replica.
-            let mut digest = twox_hash::XxHash3_128::new();
-            payload.ready.iter().for_each(|part| digest.write(part));
-            let etag =
-                format!("\"{:032x}{}\"", digest.finish_128(), coding.map_or("", Coding::name));
+            let etag = etag(&payload.ready, coding);
             let unchanged = self.already_has(&etag);
             headers.insert(header::ETAG, header_value(etag));
             if unchanged {
@@ -105,7 +115,7 @@ impl Reply {
         Ok(response)
     }
 
-    fn already_has(&self, etag: &str) -> bool {
+    pub fn already_has(&self, etag: &str) -> bool {
         let listed =
             self.if_none_match.as_ref().and_then(|value| value.to_str().ok()).unwrap_or_default();
         listed

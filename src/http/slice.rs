@@ -1,27 +1,33 @@
 //! `/v1/slice`: the selected values.
 
-use axum::body::Body;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use clap::ValueEnum;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::access::Target;
 use super::compress::preferences;
 use super::extract::{JsonBody, Parameters};
 use super::openapi::{NodePath, SliceResponses};
 use super::problem::Problems;
-use super::respond::{Reply, header_value};
+use super::respond::{Reply, header_value, only_headers};
 use super::{App, Shared};
 use crate::error::{Error, Result, error};
 use crate::output::Format;
-use crate::query::{Answer, Query, Request};
+use crate::query::{Answer, Request};
+use crate::service::Service;
 
 const SHAPE: HeaderName = HeaderName::from_static("x-array-shape");
 const DTYPE: HeaderName = HeaderName::from_static("x-array-dtype");
+const AT: HeaderName = HeaderName::from_static("x-array-at");
 /// The headers that describe a result.
-pub const HEADERS: [HeaderName; 2] = [SHAPE, DTYPE];
+pub const HEADERS: [HeaderName; 3] = [SHAPE, DTYPE, AT];
+
+/// What is percent-encoded in a name or a label. Numbers and dates stay readable.
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':').remove(b'+');
 
 /// The format that `Accept` asks for, if we have one.
 pub struct Accepted(Option<Format>);
@@ -31,6 +37,10 @@ impl<S: Sync> FromRequestParts<S> for Accepted {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let mut wanted = preferences(&parts.headers, header::ACCEPT);
+        // A browser that opens a link also lists the images that it can show.
+        if wanted.first().is_some_and(|item| item.0 == "text/html") {
+            wanted.retain(|item| !item.0.starts_with("image/"));
+        }
         // Among equals, a named type beats a wildcard.
         wanted.sort_by(|a, b| {
             f32::total_cmp(&b.1, &a.1).then(a.0.ends_with('*').cmp(&b.0.ends_with('*')))
@@ -61,15 +71,24 @@ async fn answer(
             Format::value_variants().iter().map(|format| format.media_type()).collect();
         error!(NotAcceptable, "Accept names none of {}", known.join(", "))
     })?;
-    let answer = Query::new(&app.service.engine, &app.service.catalog, &target.path, &request)
-        .await?
-        .answer(&app.service.engine, format)?;
+    let Service { engine, catalog, settings, .. } = &app.service;
+    let answer =
+        Answer::new(engine, catalog, &target.path, &request, format, settings.max_pixels).await?;
     let shape: Vec<_> = answer.header.shape.iter().map(u64::to_string).collect();
     let mut headers = HeaderMap::with_capacity(12);
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(answer.format.media_type()));
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(format.media_type()));
     headers.insert(header::CACHE_CONTROL, target.cache_control);
     headers.insert(SHAPE, header_value(shape.join(",")));
     headers.insert(DTYPE, header_value(answer.header.dtype.to_string()));
+    if !answer.taken.is_empty() {
+        let escaped = |text| utf8_percent_encode(text, ESCAPED);
+        let pairs: Vec<_> = answer
+            .taken
+            .iter()
+            .map(|(name, label)| format!("{}={}", escaped(name), escaped(label)))
+            .collect();
+        headers.insert(AT, header_value(pairs.join(",")));
+    }
     if request.format.is_none() {
         headers.insert(header::VARY, HeaderValue::from_static("accept"));
     }
@@ -114,10 +133,8 @@ pub async fn head(
     parameters: Parameters,
     accepted: Accepted,
 ) -> Result<Response> {
-    let (mut headers, answer) = answer(&app, target, accepted, parameters.parse()?).await?;
-    headers.extend(answer.length.map(|length| (header::CONTENT_LENGTH, length.into())));
-    // A body of unknown size, so that no length of zero is announced.
-    Ok((headers, Body::from_stream(futures::stream::empty::<Result<Vec<u8>>>())).into_response())
+    let (headers, answer) = answer(&app, target, accepted, parameters.parse()?).await?;
+    Ok(only_headers(headers, answer.length))
 }
 
 /// Read a slice, with its parameters as JSON

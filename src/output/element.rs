@@ -59,25 +59,26 @@ pub fn number<T: Number>(number: T, out: &mut Vec<u8>) {
     }
 }
 
+/// `bytes` without the NULs at its end.
+pub fn unpadded(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
+
 /// The text of a time, a string or bytes; `None` for other types.
 ///
 /// Text held as bytes has one character per byte. Opaque bytes are base64.
 pub fn text(dtype: &DataType, bytes: &[u8], heap: &[u8]) -> Result<Option<String>> {
     let latin1 = |bytes: &[u8]| encoding_rs::mem::decode_latin1(bytes).into_owned();
-    let unpadded = |mut text: String| {
-        text.truncate(text.trim_end_matches('\0').len());
-        text
-    };
     Ok(Some(match dtype {
         DataType::DateTime(unit) => unit.instant(i64::read(bytes)),
         DataType::TimeDelta(unit) => unit.duration(i64::read(bytes)),
         DataType::Utf32(_) => {
-            let characters = numbers::<u32>(bytes).map(char::from_u32).collect::<Option<_>>();
-            unpadded(characters.ok_or_else(|| {
+            let used = &bytes[..unpadded(bytes).len().next_multiple_of(4)];
+            numbers::<u32>(used).map(char::from_u32).collect::<Option<_>>().ok_or_else(|| {
                 error!(Damaged, "a string is not valid UTF-32; format=npy gives its bytes")
-            })?)
+            })?
         }
-        DataType::PaddedBytes(_) => unpadded(latin1(bytes)),
+        DataType::PaddedBytes(_) => latin1(unpadded(bytes)),
         DataType::Raw(_) => BASE64_STANDARD.encode(bytes),
         DataType::String => String::from_utf8_lossy(varlen::resolve(bytes, heap)).into(),
         DataType::Bytes => latin1(varlen::resolve(bytes, heap)),
@@ -85,7 +86,7 @@ pub fn text(dtype: &DataType, bytes: &[u8], heap: &[u8]) -> Result<Option<String
     }))
 }
 
-fn string(text: &str, out: &mut Vec<u8>) {
+pub fn string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("writing to memory cannot fail");
 }
 

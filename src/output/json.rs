@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Encoder, Framing, Header, element};
+use super::table::UniqueNames;
+use super::{Column, Encoder, Framing, Header, Labels, element};
 use crate::array::{DataType, Number, Slab, with_number};
 use crate::error::{Result, ensure};
 use crate::grid::volume;
@@ -13,11 +14,41 @@ use crate::grid::volume;
 /// The most lists in the nesting of a result that has no elements.
 const MOST_EMPTY_LISTS: u64 = 1 << 22;
 
-pub fn framing(header: &Header) -> Result<Framing> {
+/// The start of the document, up to where another member may follow.
+pub fn opening(header: &Header, columns: Option<&[Column]>) -> Result<Vec<u8>> {
     let Header { shape, dtype, dims } = header;
-    let mut head = json!({"shape": shape, "dtype": dtype.to_string(), "dims": dims}).to_string();
-    head.pop();
-    head.push_str(",\"data\":");
+    let members = json!({"shape": shape, "dtype": dtype.to_string(), "dims": dims});
+    let mut out = members.to_string().into_bytes();
+    out.pop();
+    let Some(columns) = columns else { return Ok(out) };
+    out.extend_from_slice(b",\"coords\":{");
+    let mut names = UniqueNames::default();
+    for Column { name, pick, labels, .. } in columns {
+        let Labels::Values { dtype, slab } = labels else { continue };
+        element::string(&names.claim(name), &mut out);
+        out.extend_from_slice(b":[");
+        for n in 0..pick.len() {
+            let label = &slab.values[pick.get(n) as usize * dtype.size()..][..dtype.size()];
+            element::any(dtype, label, &slab.heap, &mut out)?;
+            out.push(b',');
+        }
+        out.pop_if(|last| *last == b',');
+        out.extend_from_slice(b"],");
+    }
+    out.pop_if(|last| *last == b',');
+    out.push(b'}');
+    Ok(out)
+}
+
+/// Appends elements of a fixed size, with commas between them.
+pub fn items(dtype: &DataType, values: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    Lists { dtype: dtype.clone(), spans: Vec::new() }.write_any(values, &[], 0, out)
+}
+
+pub fn framing(header: &Header, columns: Option<&[Column]>) -> Result<Framing> {
+    let Header { shape, dtype, .. } = header;
+    let mut head = opening(header, columns)?;
+    head.extend_from_slice(b",\"data\":");
     let mut tail = String::new();
     if let Some(empty) = shape.iter().position(|&len| len == 0) {
         let lists = volume(shape[..empty].iter().copied());
@@ -29,14 +60,14 @@ pub fn framing(header: &Header) -> Result<Framing> {
         let wrap = |inner: String, &len: &u64| {
             format!("[{}]", vec![inner.as_str(); len as usize].join(","))
         };
-        head += &shape[..empty].iter().rfold("[]".into(), wrap);
+        head.extend(shape[..empty].iter().rfold("[]".into(), wrap).bytes());
     } else {
-        head += &"[".repeat(shape.len());
+        head.extend(std::iter::repeat_n(b'[', shape.len()));
         tail = "]".repeat(shape.len());
     }
     let spans = (1..shape.len()).rev().map(|axis| volume(shape[axis..].iter().copied())).collect();
     let encoder = Arc::new(Lists { dtype: dtype.clone(), spans });
-    Ok(Framing { head: head.into(), encoder: Some(encoder), tail: (tail + "}").into() })
+    Ok(Framing { head, encoder: Some(encoder), tail: (tail + "}").into() })
 }
 
 struct Lists {
@@ -46,6 +77,27 @@ struct Lists {
 }
 
 impl Lists {
+    fn write_any(
+        &self,
+        values: &[u8],
+        heap: &[u8],
+        position: u64,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let any = |out: &mut Vec<u8>| {
+            self.write(values, position, out, |bytes, out| {
+                element::any(&self.dtype, bytes, heap, out)
+            })
+        };
+        if self.dtype == DataType::Bool {
+            return any(out);
+        }
+        with_number!(self.dtype, T => self.write(values, position, out, |bytes, out| {
+            element::number(T::read(bytes), out);
+            Ok(())
+        }), else any(out))
+    }
+
     #[inline]
     fn write(
         &self,
@@ -89,18 +141,7 @@ impl Encoder for Lists {
     ) -> Result<()> {
         let item = self.dtype.size();
         let values = &slab.values[elements.start * item..elements.end * item];
-        let any = |out: &mut Vec<u8>| {
-            self.write(values, position, out, |bytes, out| {
-                element::any(&self.dtype, bytes, &slab.heap, out)
-            })
-        };
-        if self.dtype == DataType::Bool {
-            return any(out);
-        }
-        with_number!(self.dtype, T => self.write(values, position, out, |bytes, out| {
-            element::number(T::read(bytes), out);
-            Ok(())
-        }), else any(out))
+        self.write_any(values, &slab.heap, position, out)
     }
 
     fn element_bytes(&self) -> u64 {

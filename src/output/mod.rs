@@ -1,18 +1,35 @@
 //! Slabs to bytes, in each output format.
 
+mod arrow;
+mod colormap;
 mod column;
+mod csv;
 pub mod element;
+mod entries;
 mod json;
 pub mod npy;
+pub mod npz;
+mod png;
+pub mod sparse;
+mod table;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use column::{Column, Labels};
+pub use entries::Entries;
 use serde::Deserialize;
+
+pub use table::item_names;
+
+pub use self::png::{Picture, Style};
 
 use crate::array::{DataType, Slab};
 use crate::error::{Result, ensure};
+use crate::memory::KIB;
+
+/// One task encodes about this much.
+pub const BLOCK_BYTES: u64 = 256 * KIB;
 
 /// How values are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
@@ -24,6 +41,14 @@ pub enum Format {
     Raw,
     /// The same bytes behind a NumPy header.
     Npy,
+    /// A table with a column for each axis, then the value.
+    Csv,
+    /// The same table as an Arrow IPC stream.
+    Arrow,
+    /// A picture of a 2-D or RGB(A) result.
+    Png,
+    /// Sparse entries for `scipy.sparse.load_npz`.
+    Npz,
 }
 
 impl Format {
@@ -32,6 +57,10 @@ impl Format {
             Self::Json => "application/json",
             Self::Raw => "application/octet-stream",
             Self::Npy => "application/x-npy",
+            Self::Csv => "text/csv; charset=utf-8",
+            Self::Arrow => "application/vnd.apache.arrow.stream",
+            Self::Png => "image/png",
+            Self::Npz => "application/x-npz",
         }
     }
 }
@@ -76,20 +105,22 @@ pub struct Framing {
 }
 
 impl Framing {
-    pub fn new(format: Format, header: &Header) -> Result<Self> {
-        let binary = |head: Vec<u8>| Self { head, encoder: None, tail: Vec::new() };
-        let dtype = &header.dtype;
-        if matches!(format, Format::Raw | Format::Npy) {
-            ensure!(
-                !dtype.is_varlen(),
-                NotAcceptable,
-                "the type {dtype} has no fixed size; use format=json"
-            );
-        }
-        match format {
-            Format::Raw => Ok(binary(Vec::new())),
-            Format::Npy => npy::header(dtype, &header.shape).map(binary),
-            Format::Json => json::framing(header),
+    /// `raw` or `npy`.
+    pub fn binary(format: Format, Header { shape, dtype, .. }: &Header) -> Result<Self> {
+        ensure!(
+            !dtype.is_varlen(),
+            NotAcceptable,
+            "the type {dtype} has no fixed size; use format=json"
+        );
+        let head = if format == Format::Npy { npy::header(dtype, shape)? } else { Vec::new() };
+        Ok(Self { head, encoder: None, tail: Vec::new() })
+    }
+
+    /// `csv` or `arrow`; otherwise JSON, which has `coords` if there are `columns`.
+    pub fn labelled(format: Format, header: &Header, columns: Option<&[Column]>) -> Result<Self> {
+        match (format, columns) {
+            (Format::Csv | Format::Arrow, Some(columns)) => table::framing(format, header, columns),
+            _ => json::framing(header, columns),
         }
     }
 }

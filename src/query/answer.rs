@@ -1,102 +1,127 @@
-//! A query's slabs as a stream of bytes, encoded in parallel and in bounded memory.
-
-use std::sync::Arc;
+//! A request as a stream of bytes in some format.
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use super::Query;
-use crate::array::Slab;
-use crate::error::Result;
-use crate::memory::{KIB, Permit};
-use crate::output::{Encoder, Format, Framing, Header};
-use crate::read::{Engine, WHOLE_ANSWER};
+use super::outlet::Outlet;
+use super::{Query, Request, picture, sparse};
+use crate::catalog::Catalog;
+use crate::error::{Result, bail, ensure};
+use crate::output::{Format, Framing, Header, Picture, Style};
+use crate::read::{Engine, Plan};
 
-/// One task encodes about this much.
-const BLOCK_BYTES: u64 = 256 * KIB;
-/// Less than this is encoded where it is, since changing threads would take longer.
-const INLINE_BYTES: u64 = 16 * KIB;
+/// Reads nothing of the array until it is polled. It ends with an error if it is not complete.
+pub type Body = BoxStream<'static, Result<Bytes>>;
 
 pub struct Answer {
     pub header: Header,
-    pub format: Format,
+    /// The name and label of each axis that `at` dropped.
+    pub taken: Vec<(String, String)>,
     /// The length of the body, if it is known without reading.
     pub length: Option<u64>,
-    /// Reads nothing until it is polled. It ends with an error if it is not complete.
-    pub body: BoxStream<'static, Result<Bytes>>,
+    pub body: Body,
+}
+
+impl Answer {
+    /// Checks the request against the array at `path` and the limits.
+    pub async fn new(
+        engine: &Engine,
+        catalog: &Catalog,
+        path: &str,
+        request: &Request,
+        format: Format,
+        max_pixels: u64,
+    ) -> Result<Self> {
+        let Request { vmin, vmax, scale, .. } = *request;
+        let style = Style { vmin, vmax, scale, cmap: request.cmap.as_deref() };
+        let is_sparse = request.sparse == Some(true);
+        check_parameters(request, style, format)?;
+        if is_sparse {
+            ensure!(
+                catalog.node(path).await?.array()?.sparse,
+                BadRequest,
+                "sparse: this array is dense; leave out sparse=true"
+            );
+        }
+        let query = Query::new(engine, catalog, path, request).await?;
+        let (length, body) = if is_sparse {
+            (None, Box::pin(sparse::body(engine, &query, format)).await?)
+        } else if format == Format::Png {
+            let picture = Picture::new(&query.header, style, max_pixels)?;
+            (None, picture::body(engine, query.plan, picture)?)
+        } else {
+            let framing = query.framing(engine, format).await?;
+            framed(engine, query.plan, query.header.dtype.size(), framing)?
+        };
+        Ok(Self { header: query.header, taken: query.taken, length, body })
+    }
+}
+
+/// Refuses a parameter that `format` would ignore.
+fn check_parameters(request: &Request, style: Style, format: Format) -> Result<()> {
+    let for_png = [
+        ("vmin", style.vmin.is_some()),
+        ("vmax", style.vmax.is_some()),
+        ("cmap", style.cmap.is_some()),
+        ("scale", style.scale.is_some()),
+    ];
+    if let Some((name, _)) = for_png.iter().find(|given| given.1 && format != Format::Png) {
+        bail!(BadRequest, "{name}: it applies only to format=png");
+    }
+    if request.sparse != Some(true) {
+        ensure!(format != Format::Npz, BadRequest, "format=npz needs sparse=true; or use npy");
+        return Ok(());
+    }
+    ensure!(
+        !matches!(format, Format::Raw | Format::Npy | Format::Png),
+        BadRequest,
+        "sparse: it applies only to the formats json, csv, arrow and npz"
+    );
+    ensure!(
+        request.reduce.is_none() && request.points.is_none(),
+        BadRequest,
+        "sparse: the result of reduce or points is dense; leave out sparse=true"
+    );
+    Ok(())
 }
 
 impl Query {
-    pub fn answer(self, engine: &Engine, format: Format) -> Result<Answer> {
-        let Framing { head, encoder, tail } = Framing::new(format, &self.header)?;
-        let (bytes, item) = (self.plan.bytes(), self.header.dtype.size());
-        let length =
-            encoder.is_none().then(|| bytes.saturating_add((head.len() + tail.len()) as u64));
-        let slabs = self.plan.slabs()?;
-        let elements = match encoder {
-            None => slabs.map_ok(|slab| slab.values.freeze()).boxed(),
-            Some(encoder) => {
-                encoded(engine.clone(), slabs, encoder, bytes / item as u64, item).boxed()
-            }
-        };
-        let edge = |bytes: Vec<u8>| stream::iter((!bytes.is_empty()).then(|| Ok(bytes.into())));
-        Ok(Answer {
-            header: self.header,
-            format,
-            length,
-            body: edge(head).chain(elements).chain(edge(tail)).boxed(),
-        })
+    pub(super) fn shows_labels(&self, format: Format) -> bool {
+        matches!(format, Format::Csv | Format::Arrow) || format == Format::Json && self.by_label
+    }
+
+    async fn framing(&self, engine: &Engine, format: Format) -> Result<Framing> {
+        if matches!(format, Format::Raw | Format::Npy) {
+            return Framing::binary(format, &self.header);
+        }
+        if !self.shows_labels(format) {
+            return Framing::labelled(format, &self.header, None);
+        }
+        // Labels are read only for a request that is within the limits.
+        self.plan.checked_work()?;
+        let (header, columns) = (self.header.clone(), Box::pin(self.columns()).await?);
+        engine.run(async move { Framing::labelled(format, &header, Some(&columns)) }).await
     }
 }
 
-/// Encoded bytes, which keep their answer's share of memory until the last of them is sent.
-struct Block {
-    bytes: Vec<u8>,
-    _permit: Arc<Permit>,
-}
-
-impl AsRef<[u8]> for Block {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
-fn encoded(
-    engine: Engine,
-    slabs: BoxStream<'static, Result<Slab>>,
-    encoder: Arc<dyn Encoder>,
-    count: u64,
+/// The length of the body if it is known, and the body.
+fn framed(
+    engine: &Engine,
+    plan: Plan,
     item: usize,
-) -> impl Stream<Item = Result<Bytes>> {
-    let (each, width) = (encoder.element_bytes(), engine.width(false));
-    let (expected, per_block) = (count.saturating_mul(each), (BLOCK_BYTES / each).max(1) as usize);
-    let start = async move {
-        let held = expected.min(WHOLE_ANSWER + width as u64 * BLOCK_BYTES);
-        let permit = Arc::new(engine.budget.bodies.reserve(held, expected).await);
-        let mut next_position = 0;
-        let blocks = slabs.map_ok(move |slab| {
-            let (len, position, slab) = (slab.values.len() / item, next_position, Arc::new(slab));
-            next_position += len as u64;
-            let block = move |start: usize| {
-                Ok((slab.clone(), start..len.min(start + per_block), position + start as u64))
-            };
-            stream::iter((0..len).step_by(per_block).map(block))
-        });
-        let tasks = blocks.try_flatten().map_ok(move |(slab, elements, position)| {
-            let (encoder, permit) = (encoder.clone(), permit.clone());
-            let task = async move {
-                let mut bytes = Vec::with_capacity(elements.len() * each as usize);
-                encoder.encode(&slab, elements, position, &mut bytes)?;
-                Ok(Bytes::from_owner(Block { bytes, _permit: permit }))
-            };
-            if expected <= INLINE_BYTES {
-                task.left_future()
-            } else {
-                engine.run(task).right_future()
-            }
-        });
-        tasks.try_buffered(width)
+    Framing { head, encoder, tail }: Framing,
+) -> Result<(Option<u64>, Body)> {
+    let (bytes, slabs) = (plan.bytes(), plan.slabs()?);
+    let length = encoder.is_none().then(|| bytes.saturating_add((head.len() + tail.len()) as u64));
+    let elements = match encoder {
+        None => slabs.map_ok(|slab| slab.values.freeze()).boxed(),
+        Some(encoder) => {
+            let expected = (bytes / item as u64).saturating_mul(encoder.element_bytes());
+            let outlet = Outlet::streaming(engine.clone(), expected);
+            outlet.map(move |outlet| outlet.encode(slabs, encoder, item)).flatten_stream().boxed()
+        }
     };
-    stream::once(start).flatten()
+    let edge = |bytes: Vec<u8>| stream::iter((!bytes.is_empty()).then(|| Ok(bytes.into())));
+    Ok((length, edge(head).chain(elements).chain(edge(tail)).boxed()))
 }

@@ -1,12 +1,19 @@
 //! What a request asks of an array, as steps on the engine's stream.
 
 mod answer;
+mod blocks;
 mod coords;
+mod outlet;
+mod picture;
 mod points;
 mod reduce;
 mod request;
+mod sparse;
+pub mod view;
 
 pub use answer::Answer;
+pub use blocks::{Block, Blocks};
+pub use outlet::Paid;
 pub use request::Request;
 
 use crate::catalog::Catalog;

@@ -1,0 +1,91 @@
+//! The stored entries of a sparse result, packed so that sorting them moves nothing else.
+
+use std::ops::Range;
+
+/// An entry is a few words: its row and column, then its value. Sorting them sorts by position.
+#[derive(Clone)]
+pub struct Entries {
+    words: Vec<u64>,
+    /// Whether the position takes two words and the value two, instead of one each.
+    is_wide: bool,
+    item: usize,
+}
+
+impl Entries {
+    /// No entries yet, of a matrix of this shape whose elements have at most 16 bytes.
+    pub fn new(shape: [u64; 2], item: usize) -> Self {
+        let is_wide = item > 8 || shape.iter().any(|&len| len > 1 << 32);
+        Self { words: Vec::new(), is_wide, item }
+    }
+
+    fn width(&self) -> usize {
+        if self.is_wide { 4 } else { 2 }
+    }
+
+    /// The memory that one entry takes.
+    pub fn entry_bytes(&self) -> u64 {
+        8 * self.width() as u64
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len() / self.width()
+    }
+
+    /// Entries of the same matrix, in row-major order.
+    pub fn part(&self, positions: &[[u64; 2]], values: &[u8]) -> Self {
+        let mut words = Vec::with_capacity(positions.len() * self.width());
+        for (&[row, column], value) in positions.iter().zip(values.chunks_exact(self.item)) {
+            let mut padded = [0_u64; 2];
+            bytemuck::bytes_of_mut(&mut padded)[..self.item].copy_from_slice(value);
+            match self.is_wide {
+                true => words.extend([row, column, padded[0], padded[1]]),
+                false => words.extend([row << 32 | column, padded[0]]),
+            }
+        }
+        Self { words, ..*self }.sorted()
+    }
+
+    /// The entries of all `parts`, in row-major order. Parts that do not interleave need no sorting.
+    pub fn merged(&self, mut parts: Vec<Self>) -> Self {
+        parts.sort_by_key(|part| (part.len() > 0).then(|| part.position(0)));
+        let mut words = Vec::with_capacity(parts.iter().map(|part| part.words.len()).sum());
+        parts.into_iter().for_each(|part| words.extend(part.words));
+        Self { words, ..*self }.sorted()
+    }
+
+    fn sorted(mut self) -> Self {
+        match self.is_wide {
+            true => self.words.as_chunks_mut::<4>().0.sort_unstable(),
+            false => self.words.as_chunks_mut::<2>().0.sort_unstable_by_key(|entry| entry[0]),
+        }
+        self
+    }
+
+    #[inline]
+    pub fn position(&self, n: usize) -> [u64; 2] {
+        match self.is_wide {
+            true => [self.words[4 * n], self.words[4 * n + 1]],
+            false => [self.words[2 * n] >> 32, self.words[2 * n] & u64::from(u32::MAX)],
+        }
+    }
+
+    /// The positions of some entries on one axis of the matrix.
+    pub fn positions(&self, axis: usize, entries: Range<usize>) -> Vec<u64> {
+        entries.map(|n| self.position(n)[axis]).collect()
+    }
+
+    /// The values of some entries, packed.
+    pub fn values(&self, entries: Range<usize>) -> Vec<u8> {
+        let (width, mut packed) = (self.width(), Vec::with_capacity(entries.len() * self.item));
+        for entry in self.words[entries.start * width..entries.end * width].chunks_exact(width) {
+            packed.extend_from_slice(&bytemuck::cast_slice(&entry[width / 2..])[..self.item]);
+        }
+        packed
+    }
+
+    /// The numbers of the entries, in runs of `len`.
+    pub fn blocks(&self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let count = self.len();
+        (0..count).step_by(len).map(move |start| start..count.min(start + len))
+    }
+}

@@ -1,0 +1,94 @@
+//! Encodes the parts of an answer in parallel, in order, and within its share of memory.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{FutureExt, Stream, TryStreamExt, stream};
+
+use crate::array::Slab;
+use crate::error::Result;
+use crate::memory::{KIB, Permit};
+use crate::output::{BLOCK_BYTES, Encoder};
+use crate::read::{Engine, WHOLE_ANSWER};
+
+/// Less than this is encoded where it is, since changing threads would take longer.
+const INLINE_BYTES: u64 = 16 * KIB;
+
+/// Bytes that keep whatever pays for their memory until the last of them is sent.
+pub struct Paid<B, P> {
+    bytes: B,
+    _payment: P,
+}
+
+impl<B: AsRef<[u8]> + Send + 'static, P: Send + 'static> Paid<B, P> {
+    pub fn bytes(bytes: B, payment: P) -> Bytes {
+        Bytes::from_owner(Self { bytes, _payment: payment })
+    }
+}
+
+impl<B: AsRef<[u8]>, P> AsRef<[u8]> for Paid<B, P> {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes.as_ref()
+    }
+}
+
+/// An answer's room for encoded bytes. It is taken before any slab is.
+#[derive(Clone)]
+pub struct Outlet {
+    engine: Engine,
+    pub permit: Arc<Permit>,
+    is_inline: bool,
+}
+
+impl Outlet {
+    /// Room for an answer of about `expected` bytes, which is sent as it is made.
+    pub async fn streaming(engine: Engine, expected: u64) -> Self {
+        let held = expected.min(WHOLE_ANSWER + engine.width(false) as u64 * BLOCK_BYTES);
+        Self::holding(engine, held, expected).await
+    }
+
+    /// Room for `held` bytes at once, of `expected` in all.
+    pub async fn holding(engine: Engine, held: u64, expected: u64) -> Self {
+        let permit = Arc::new(engine.budget.bodies.reserve(held, expected).await);
+        Self { engine, permit, is_inline: expected <= INLINE_BYTES }
+    }
+
+    pub fn run(
+        self,
+        jobs: impl Stream<Item = Result<impl FnOnce() -> Result<Vec<u8>> + Send + 'static>>,
+    ) -> impl Stream<Item = Result<Bytes>> {
+        let width = self.engine.width(false);
+        let tasks = jobs.map_ok(move |job| {
+            let permit = self.permit.clone();
+            let task = async move { Ok(Paid::bytes(job()?, permit)) };
+            if self.is_inline { task.left_future() } else { self.engine.run(task).right_future() }
+        });
+        tasks.try_buffered(width)
+    }
+
+    /// Encodes slabs whose elements have `item` bytes.
+    pub fn encode(
+        self,
+        slabs: impl Stream<Item = Result<Slab>>,
+        encoder: Arc<dyn Encoder>,
+        item: usize,
+    ) -> impl Stream<Item = Result<Bytes>> {
+        let each = encoder.element_bytes();
+        let (per_block, mut next_position) = ((BLOCK_BYTES / each).max(1) as usize, 0);
+        let jobs = slabs.map_ok(move |slab| {
+            let (len, position, slab) = (slab.values.len() / item, next_position, Arc::new(slab));
+            next_position += len as u64;
+            let encoder = encoder.clone();
+            stream::iter((0..len).step_by(per_block).map(move |start| {
+                let (slab, encoder) = (slab.clone(), encoder.clone());
+                Result::<_>::Ok(move || {
+                    let elements = start..len.min(start + per_block);
+                    let mut bytes = Vec::with_capacity(elements.len() * each as usize);
+                    encoder.encode(&slab, elements, position + start as u64, &mut bytes)?;
+                    Ok(bytes)
+                })
+            }))
+        });
+        self.run(jobs.try_flatten())
+    }
+}
