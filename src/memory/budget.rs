@@ -66,6 +66,8 @@ impl Lanes {
 
     /// Room for `bytes` of a job that is `job_bytes` long in all.
     pub async fn reserve(&self, bytes: u64, job_bytes: u64) -> Permit {
+        // Slow readers can fill both pools. A point needs less than its connection already holds.
+        let bytes = if job_bytes <= 16 * KIB { 0 } else { bytes };
         let small = job_bytes <= (self.small.size() / 16).min(4 * MIB);
         if small { &self.small } else { &self.large }.reserve(bytes).await
     }
