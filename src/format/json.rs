@@ -1,6 +1,6 @@
 //! JSON as writers really leave it.
 
-use jiter::JsonValue;
+use jiter::{JsonErrorType, JsonValue};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -13,6 +13,9 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
     ensure!(!malformed, Damaged, "it is not UTF-8 text");
     match JsonValue::parse(text.as_bytes(), true) {
         Ok(value) => Ok(strict(&value)),
+        Err(cause) if cause.error_type == JsonErrorType::RecursionLimitExceeded => {
+            bail!(TooLarge, "it is nested too deeply; the limit is 200 levels")
+        }
         Err(cause) => {
             bail!(Damaged, "it is not valid JSON: {}", cause.description(text.as_bytes()))
         }
