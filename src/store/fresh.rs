@@ -1,7 +1,8 @@
 //! Caching what was read, with the versions that it was read from.
 //!
 //! A value is used unchecked until its sources' `max_age` has passed. Then one caller compares
-//! versions, and either extends its life or drops it. Errors are never cached.
+//! versions, and either extends its life or drops it. Errors are never cached, but a store's failure
+//! also ends the callers that were waiting for it, which would otherwise each try in turn.
 
 use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -15,12 +16,29 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 use smallvec::SmallVec;
 
 use super::{Blob, SharedStore, Version, Want};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 
 /// Nanoseconds on a monotonic clock, `age` from now.
 fn clock_after(age: Duration) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().saturating_add(age).as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// How a store failed, and when.
+#[derive(Clone)]
+struct Failure(Error, u64);
+
+impl Failure {
+    fn of<T>(outcome: &Result<T>) -> Option<Self> {
+        let error = outcome.as_ref().err()?;
+        matches!(error.kind(), Kind::StoreFailed | Kind::StoreTimeout)
+            .then(|| Self(error.clone(), clock_after(Duration::ZERO)))
+    }
+
+    /// Fails a caller that has been waiting since before `failure`.
+    fn share(failure: Option<Self>, waiting_since: u64) -> Result<()> {
+        failure.filter(|failure| failure.1 > waiting_since).map_or(Ok(()), |failure| Err(failure.0))
+    }
 }
 
 #[derive(Clone)]
@@ -114,7 +132,7 @@ pub struct Fresh<V> {
     evidence: Evidence,
     expires: AtomicU64,
     weight: u64,
-    checking: tokio::sync::Mutex<()>,
+    checking: tokio::sync::Mutex<Option<Failure>>,
 }
 
 impl<V> Fresh<V> {
@@ -140,12 +158,15 @@ impl<V> Fresh<V> {
         if trusted() {
             return Ok(true);
         }
-        let _turn = self.checking.lock().await;
+        let began = clock_after(Duration::ZERO);
+        let mut failure = self.checking.lock().await;
         if trusted() {
             return Ok(true);
         }
-        let renewed = Box::pin(self.evidence.renewed()).await?;
-        Ok(renewed.inspect(|&expires| self.expires.store(expires, Relaxed)).is_some())
+        Failure::share(failure.clone(), began)?;
+        let renewed = Box::pin(self.evidence.renewed()).await;
+        *failure = Failure::of(&renewed);
+        Ok(renewed?.inspect(|&expires| self.expires.store(expires, Relaxed)).is_some())
     }
 }
 
@@ -175,7 +196,10 @@ pub enum Claim<'a, K, V> {
 }
 
 /// A weighted, scan-resistant cache with single-flight loading.
-pub struct FreshCache<K, V>(Cache<K, Arc<Fresh<V>>, Scales>);
+pub struct FreshCache<K, V> {
+    entries: Cache<K, Arc<Fresh<V>>, Scales>,
+    failures: Cache<K, Failure>,
+}
 
 impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
     /// A cache of `capacity` bytes, which keeps nothing heavier than that.
@@ -196,21 +220,22 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
             .estimated_items_capacity((capacity >> 16).clamp(1024, 1 << 17) as usize)
             .build()
             .expect("both capacities are set");
-        Self(Cache::with_options(options, scales, Default::default(), Default::default()))
+        let entries = Cache::with_options(options, scales, Default::default(), Default::default());
+        Self { entries, failures: Cache::new(1024) }
     }
 
     /// The value, if it can be used without asking a store.
     pub fn current(&self, key: &K) -> Option<Arc<Fresh<V>>> {
-        self.0.get(key).filter(|entry| entry.is_current())
+        self.entries.get(key).filter(|entry| entry.is_current())
     }
 
     /// With `recheck`, versions are compared even before `max_age` has passed.
     pub async fn claim(&self, key: &K, recheck: bool) -> Result<Claim<'_, K, V>> {
         loop {
-            match self.0.get_value_or_guard_async(key).await {
+            match self.entries.get_value_or_guard_async(key).await {
                 Err(guard) => return Ok(Claim::Miss(guard)),
                 Ok(entry) if entry.is_still_good(recheck).await? => return Ok(Claim::Hit(entry)),
-                Ok(entry) => _ = self.0.remove_if(key, |kept| Arc::ptr_eq(kept, &entry)),
+                Ok(entry) => _ = self.entries.remove_if(key, |kept| Arc::ptr_eq(kept, &entry)),
             }
         }
     }
@@ -221,17 +246,24 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
         recheck: bool,
         load: impl Future<Output = Result<Arc<Fresh<V>>>>,
     ) -> Result<Arc<Fresh<V>>> {
-        match self.claim(key, recheck).await? {
-            Claim::Hit(entry) => Ok(entry),
-            Claim::Miss(guard) => load.await.inspect(|entry| _ = guard.insert(entry.clone())),
+        let began = clock_after(Duration::ZERO);
+        let guard = match self.claim(key, recheck).await? {
+            Claim::Hit(entry) => return Ok(entry),
+            Claim::Miss(guard) => guard,
+        };
+        Failure::share(self.failures.get(key), began)?;
+        let loaded = load.await;
+        if let Some(failure) = Failure::of(&loaded) {
+            self.failures.insert(key.clone(), failure);
         }
+        loaded.inspect(|entry| _ = guard.insert(entry.clone()))
     }
 
     pub fn weight(&self) -> u64 {
-        self.0.weight()
+        self.entries.weight()
     }
 
     pub fn capacity(&self) -> u64 {
-        self.0.capacity()
+        self.entries.capacity()
     }
 }

@@ -54,7 +54,7 @@ impl LocalStore {
             );
             return Ok((ancestor == path).then_some(real));
         }
-        bail!(StoreFailed, "{key}: the source's folder does not exist")
+        Err(no_folder(key))
     }
 
     fn open_file(&self, key: &str) -> Result<Option<File>> {
@@ -68,7 +68,8 @@ impl LocalStore {
         };
         match opened {
             Ok(file) => Ok(Some(file)),
-            Err(error) if is_absence(&error) => Ok(None),
+            Err(error) if is_absence(&error) && self.root.is_dir() => Ok(None),
+            Err(error) if is_absence(&error) => Err(no_folder(key)),
             Err(error) => Err(failure(key, &error)),
         }
     }
@@ -98,6 +99,10 @@ fn open_resolved(path: &Path) -> io::Result<File> {
 fn is_absence(error: &io::Error) -> bool {
     use ErrorKind::{InvalidFilename, NotADirectory, NotFound};
     matches!(error.kind(), NotFound | NotADirectory | InvalidFilename)
+}
+
+fn no_folder(key: &str) -> Error {
+    error!(StoreFailed, "{key}: the source's folder does not exist")
 }
 
 fn failure(key: &str, error: &io::Error) -> Error {

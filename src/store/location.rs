@@ -6,21 +6,15 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::AmazonS3Builder;
-use object_store::azure::MicrosoftAzureBuilder;
-use object_store::client::{HttpClient, HttpConnector};
-use object_store::gcp::GoogleCloudStorageBuilder;
-use object_store::http::HttpBuilder;
 use object_store::path::Path;
-use object_store::{ClientOptions, ObjectStore, RetryConfig};
-use url::Url;
+use url::{Position, Url};
 
+use super::connect::connect;
 use super::local::LocalStore;
-use super::remote::{Client, RefusedRedirect, RemoteStore};
+use super::remote::{Client, RemoteStore};
 use super::{SharedStore, Traffic};
-use crate::error::{Error, Result, bail, ensure, error};
+use crate::error::{Error, Result, bail, error};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MOST_IN_FLIGHT: usize = 256;
 
 /// An absolute path, or an `s3://`, `gs://`, `az://` or `http(s)://` URL.
@@ -123,7 +117,12 @@ impl Location {
     /// The key of `url` below this location, comparing whole components.
     pub fn key_of(&self, url: &Url) -> Option<String> {
         let Self::Url(base) = self else { return None };
-        let place = |url: &Url| (url.scheme().to_owned(), url.authority().to_owned());
+        // In an Azure URL the user names the container; over HTTP it is only a credential.
+        let place = |url: &Url| {
+            let is_http = url.scheme().starts_with("http");
+            let from = if is_http { Position::BeforeHost } else { Position::BeforeUsername };
+            (url.scheme().to_owned(), url[from..Position::AfterPort].to_owned())
+        };
         let (base_path, path) = (url_path(base).ok()?, url_path(url).ok()?);
         let below = path.prefix_match(&base_path).filter(|_| place(base) == place(url))?;
         Some(below.collect::<Path>().to_string())
@@ -162,89 +161,4 @@ impl Location {
 fn url_path(url: &Url) -> Result<Path> {
     Path::from_url_path(url.path())
         .map_err(|_| error!(BadRequest, "a URL's path has an empty or invalid part"))
-}
-
-/// A client for the bucket or host of `url`.
-fn connect(url: &Url, options: &StoreOptions) -> Result<Box<dyn ObjectStore>> {
-    let retry = RetryConfig {
-        max_retries: options.retries,
-        retry_timeout: options.timeout,
-        ..Default::default()
-    };
-    let invalid = |cause: object_store::Error| {
-        error!(BadRequest, "the store's settings are not valid: {cause}")
-    };
-    let mut root = url.clone();
-    root.set_path("");
-    macro_rules! build {
-        ($builder:expr) => {{
-            let mut builder = $builder.with_url(root).with_retry(retry);
-            for (key, value) in &options.settings {
-                builder = builder.with_config(key.parse().map_err(invalid)?, value);
-            }
-            Ok(Box::new(builder.build().map_err(invalid)?))
-        }};
-    }
-    // A large object takes as long as it takes, so long as its bytes keep coming.
-    let client = ClientOptions::new()
-        .with_allow_http(true)
-        .with_timeout_disabled()
-        .with_connect_timeout(CONNECT_TIMEOUT)
-        .with_read_timeout(options.timeout);
-    macro_rules! cloud {
-        ($builder:ty) => {{
-            let builder = <$builder>::from_env().with_client_options(client);
-            build!(if options.anonymous { builder.with_skip_signature(true) } else { builder })
-        }};
-    }
-    match url.scheme() {
-        "s3" | "s3a" => cloud!(AmazonS3Builder),
-        "gs" | "gcs" => cloud!(GoogleCloudStorageBuilder),
-        "az" | "abfs" | "abfss" => cloud!(MicrosoftAzureBuilder),
-        _ => {
-            ensure!(
-                options.settings.is_empty(),
-                BadRequest,
-                "an HTTP source takes no store options"
-            );
-            let mut allowed = options.allow.clone();
-            allowed.push(Location::Url(url.clone()));
-            build!(
-                HttpBuilder::new()
-                    .with_http_connector(Fenced { allowed, timeout: options.timeout })
-            )
-        }
-    }
-}
-
-/// Makes HTTP clients that follow redirects only under the allowed prefixes.
-#[derive(Debug)]
-struct Fenced {
-    allowed: Vec<Location>,
-    timeout: Duration,
-}
-
-impl HttpConnector for Fenced {
-    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
-        let allowed = self.allowed.clone();
-        let redirects = reqwest::redirect::Policy::custom(move |attempt| {
-            if !allowed.iter().any(|prefix| prefix.key_of(attempt.url()).is_some()) {
-                attempt.error(RefusedRedirect)
-            } else if attempt.previous().len() > 5 {
-                attempt.stop()
-            } else {
-                attempt.follow()
-            }
-        });
-        let client = reqwest::Client::builder()
-            .user_agent(concat!("hyperslab/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirects)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(self.timeout)
-            .http1_only()
-            .build();
-        client
-            .map(HttpClient::new)
-            .map_err(|cause| object_store::Error::Generic { store: "HTTP", source: cause.into() })
-    }
 }

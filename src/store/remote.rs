@@ -18,8 +18,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::blob::{Body, changed};
 use super::{Blob, Entry, Origin, Store, Version, Want};
-use crate::error::{Error, Result, bail, ensure, error};
+use crate::error::{Error, Kind, Result, bail, ensure, error};
 use crate::memory::Buffer;
+
+/// What the library's errors say when the failed request was one for credentials.
+const CREDENTIAL_REQUESTS: [&str; 2] = ["/latest/api/token", "token request"];
 
 /// What remote stores were asked for.
 #[derive(Debug, Default)]
@@ -86,7 +89,7 @@ impl Object {
         use object_store::Error::{NotFound, PermissionDenied};
         let (key, head) = (&self.key, options.head);
         let answer = match self.client.objects.get_opts(&self.path, options).await {
-            Err(NotFound { source, .. }) if !is_missing_bucket(&*source) => return Ok(None),
+            Err(NotFound { source, .. }) if is_absence(&source.to_string()) => return Ok(None),
             Err(PermissionDenied { .. }) if self.client.forbidden_is_absent => return Ok(None),
             answer => answer.map_err(|error| explain(key, &error))?,
         };
@@ -132,7 +135,12 @@ impl Object {
             pinned.etag.as_deref().filter(|etag| !etag.starts_with("W/")).map(Into::into);
         let (start, len) = (range.start, range.end - range.start);
         let options = GetOptions { if_match, range: Some(range.into()), ..Default::default() };
-        match self.fetch(options, len).await? {
+        let fetched = match self.fetch(options, len).await {
+            // It has become too short for a range that it had.
+            Err(error) if error.kind() == Kind::Damaged => None,
+            fetched => fetched?,
+        };
+        match fetched {
             Some((version, (offset, bytes))) if version.tag == pinned.tag => {
                 let right = (offset, bytes.len() as u64) == (start, len);
                 ensure!(
@@ -175,7 +183,11 @@ impl Store for RemoteStore {
         let (client, path, folder) = (self.0.clone(), self.0.path(folder)?, format!("{folder}/"));
         let request = async move {
             let listing = match client.objects.list_with_delimiter(Some(&path)).await {
-                Err(_) if client.forbidden_is_absent => return Ok(None),
+                Err(error)
+                    if client.forbidden_is_absent && status(&error.to_string()) == Some(403) =>
+                {
+                    return Ok(None);
+                }
                 listing => listing.map_err(|error| explain(&folder, &error))?,
             };
             let folders = listing.common_prefixes.iter().map(|path| (path, true));
@@ -211,25 +223,31 @@ fn causes<'a>(
     std::iter::successors(Some(error), |&error| error.source())
 }
 
-fn is_missing_bucket(error: &(dyn StdError + 'static)) -> bool {
-    let text = error.to_string();
-    text.contains("NoSuchBucket") || text.contains("ContainerNotFound")
+/// The HTTP status in an error's text, which is the only place where the library shows it.
+fn status(text: &str) -> Option<u16> {
+    text.split_once("status code: ")?.1.get(..3)?.parse().ok()
+}
+
+/// The library also says "not found" of a refused method, and of a missing bucket.
+fn is_absence(text: &str) -> bool {
+    status(text) == Some(404)
+        && !text.contains("NoSuchBucket")
+        && !text.contains("ContainerNotFound")
 }
 
 /// Says what went wrong in our own words: the library's text holds URLs, which may hold secrets.
 fn explain(key: &str, error: &object_store::Error) -> Error {
-    use object_store::Error::{
-        NotFound, NotSupported, PermissionDenied, Precondition, Unauthenticated,
-    };
+    use object_store::Error::{NotSupported, Precondition};
     let transport =
         causes(error).find_map(|cause| cause.downcast_ref::<HttpError>()).map(HttpError::kind);
     let text = error.to_string();
-    let status =
-        text.split_once("status code: ").and_then(|(_, rest)| rest.get(..3)?.parse::<u16>().ok());
-    let reason = match (error, transport, status) {
+    let reason = match (error, transport, status(&text)) {
         (Precondition { .. }, ..) => return changed(key),
         (_, _, Some(416)) => {
             return error!(Damaged, "{key}: it is shorter than the bytes that are needed");
+        }
+        _ if CREDENTIAL_REQUESTS.iter().any(|mark| text.contains(mark)) => {
+            "no credentials could be had; set the cloud's variables, or pass --anonymous".into()
         }
         (_, Some(HttpErrorKind::Timeout), _) => {
             return error!(StoreTimeout, "{key}: the store did not answer within store_timeout");
@@ -237,16 +255,17 @@ fn explain(key: &str, error: &object_store::Error) -> Error {
         _ if causes(error).any(|cause| cause.is::<RefusedRedirect>()) => {
             return error!(Forbidden, "{key}: {RefusedRedirect}");
         }
-        (PermissionDenied { .. }, ..) => {
-            "the store denied access (403); check the credentials, or set \
+        (_, _, Some(403)) => "the store denied access (403); check the credentials, or set \
             forbidden_is_absent if it answers so for missing keys"
-                .into()
+            .into(),
+        (_, _, Some(401)) => "the store wants credentials (401)".into(),
+        (_, _, Some(404)) => "the bucket does not exist".into(),
+        _ if matches!(error, NotSupported { .. }) || text.contains("non-partial") => {
+            "the store ignores Range requests, which this needs".into()
         }
-        (Unauthenticated { .. }, ..) => "the store wants credentials (401)".into(),
-        (NotFound { .. }, ..) => "the bucket does not exist".into(),
-        (NotSupported { .. }, ..) => "the store ignores Range requests, which this needs".into(),
-        _ if text.contains("/api/token") || text.contains("token request") => {
-            "no credentials were found; set the cloud's variables, or pass --anonymous".into()
+        _ if text.contains("Content-Length") => "the store sends no valid Content-Length".into(),
+        _ if text.contains("redirect without") => {
+            "the bucket is in another region; set AWS_REGION or the option region".into()
         }
         (_, _, Some(status)) => format!("the store answered HTTP {status}"),
         (_, Some(HttpErrorKind::Connect), _) => "the store cannot be reached".into(),

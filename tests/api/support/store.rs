@@ -13,6 +13,7 @@ use std::time::Duration;
 pub struct Seen {
     pub method: String,
     pub key: String,
+    pub query: String,
     pub range: Option<String>,
     pub if_match: Option<String>,
     pub authorization: Option<String>,
@@ -28,7 +29,11 @@ pub enum Fault {
     Delay(Duration),
     Status(u16),
     Redirect(String),
+    /// A status with this body.
+    Message(u16, &'static str),
     Reset,
+    /// Closes the connection in order, without an answer.
+    Close,
     /// Announces the whole body, and sends half.
     ShortBody,
     IgnoreRange,
@@ -93,11 +98,12 @@ impl State {
                     .find(|field| field.0.eq_ignore_ascii_case(name))
                     .map(|field| field.1.to_owned())
             };
+            let (method, target) = (words.next()?, &words.next()?[1..]);
+            let (path, query) = target.split_once('?').unwrap_or((target, ""));
             let mut seen = Seen {
-                method: words.next()?.into(),
-                key: percent_encoding::percent_decode_str(&words.next()?[1..])
-                    .decode_utf8_lossy()
-                    .into(),
+                method: method.into(),
+                key: percent_encoding::percent_decode_str(path).decode_utf8_lossy().into(),
+                query: query.into(),
                 range: header("range"),
                 if_match: header("if-match"),
                 authorization: header("authorization"),
@@ -117,6 +123,9 @@ impl State {
             seen.bytes = body.len() as u64;
             self.answered.lock().unwrap().push(seen);
             if matches!(fault, Fault::Reset) {
+                rustix::net::sockopt::set_socket_linger(&socket, Some(Duration::ZERO)).ok()?;
+            }
+            if matches!(fault, Fault::Reset | Fault::Close) {
                 return None;
             }
             socket.write_all(&[head.as_bytes(), &body].concat()).ok()?;
@@ -130,6 +139,7 @@ impl State {
         let bare = |status| (status, String::new(), Vec::new());
         match fault {
             Fault::Status(status) => return bare(*status),
+            Fault::Message(status, body) => return (*status, String::new(), (*body).into()),
             Fault::Redirect(to) => return (302, format!("Location: {to}\r\n"), Vec::new()),
             Fault::Delay(delay) => std::thread::sleep(*delay),
             _ => {}
