@@ -3,12 +3,11 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::anyhow;
 use parking_lot::Mutex;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::config::{LogFormat, Settings};
+use crate::config::{LogFormat, LogLevel, Settings};
 
 const INTERVAL: Duration = Duration::from_millis(50);
 /// Lines are dropped while this much waits to be written.
@@ -44,10 +43,13 @@ impl Drop for Log {
 }
 
 pub fn start(settings: &Settings) -> anyhow::Result<Log> {
-    let level: LevelFilter = settings
-        .log
-        .parse()
-        .map_err(|_| anyhow!("log: '{}' is not error, warn, info, debug or off", settings.log))?;
+    let level = match settings.log {
+        LogLevel::Off => LevelFilter::OFF,
+        LogLevel::Error => LevelFilter::ERROR,
+        LogLevel::Warn => LevelFilter::WARN,
+        LogLevel::Info => LevelFilter::INFO,
+        LogLevel::Debug => LevelFilter::DEBUG,
+    };
     let lines =
         tracing_subscriber::fmt::layer().with_writer(|| Batch).with_target(false).with_ansi(false);
     let lines = match settings.log_format {

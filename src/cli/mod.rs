@@ -1,6 +1,7 @@
 //! The command line. It holds no array logic.
 
 mod get;
+mod health;
 mod info;
 mod logging;
 mod serve;
@@ -26,6 +27,8 @@ enum Command {
     Info(Subject),
     /// Read a slice, without a server
     Get(get::Arguments),
+    /// Exit with 0 if the server at --listen is alive
+    Health(Layers),
     /// Print the OpenAPI document
     Openapi,
     /// Print a completion script for a shell
@@ -103,6 +106,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Serve(arguments) => serve::run(arguments).await?,
             Command::Info(subject) => info::run(subject).await?,
             Command::Get(arguments) => get::run(arguments).await?,
+            Command::Health(layers) => health::run(layers).await?,
             Command::Openapi => std::io::stdout().write_all(crate::http::document().as_bytes())?,
             Command::Completions { shell } => {
                 clap_complete::generate(

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -39,7 +40,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         settings.demo || !settings.sources.is_empty(),
         "there is nothing to serve; give a location, or --demo"
     );
-    let _log = logging::start(&settings)?;
+    let log = logging::start(&settings)?;
     // The usual soft limit of 1024 files is less than max_connections.
     let files = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
@@ -48,23 +49,30 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let server = Server::bind(Service::new(settings)?).await?;
     let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => tracing::info!("draining"),
-            _ = interrupt.recv() => std::process::exit(130),
-        }
+        terminate.recv().await;
+        tracing::info!("draining");
     };
     tokio::select! {
         () = server.run(stop) => Ok(()),
+        _ = interrupt.recv() => {
+            drop(log);
+            std::process::exit(130)
+        }
         () = async { greet(&server).await; std::future::pending().await } => Ok(()),
     }
 }
 
+/// Where this machine reaches a server that listens on `address`.
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    address
+}
+
 /// Prints the URL, and one request that works.
 async fn greet(server: &Server) {
-    let mut address = server.address();
-    if address.ip().is_unspecified() {
-        address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
-    }
+    let address = reachable(server.address());
     let say = |line: String| _ = writeln!(std::io::stdout(), "{line}");
     say(format!("Serving on http://{address}"));
     let Service { catalog, settings, .. } = server.service();

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
-pub use settings::{LogFormat, Overrides, Settings};
+pub use settings::{LogFormat, LogLevel, Overrides, Settings};
 pub use units::{Size, Span};
 
 use crate::error::{Result, ensure, error};
@@ -17,8 +17,9 @@ use crate::store::Location;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SourceSettings {
+    #[serde(deserialize_with = "units::location")]
     pub location: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "units::one_or_many")]
     pub tokens: Vec<String>,
     pub anonymous: Option<bool>,
     pub max_age: Option<Span>,
@@ -27,7 +28,7 @@ pub struct SourceSettings {
     #[serde(default)]
     pub forbidden_is_absent: bool,
     /// Passed to the cloud's client.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "units::texts")]
     pub options: BTreeMap<String, String>,
 }
 

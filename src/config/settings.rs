@@ -1,11 +1,13 @@
 //! Every setting, declared once as a flag, a variable, a key of the file and a default.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use serde::Deserialize;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
+use super::units::{Timeout, one_or_many};
 use super::{Size, SourceSettings, Span};
 use crate::memory::MIB;
 
@@ -16,18 +18,33 @@ pub enum LogFormat {
     Json,
 }
 
+#[derive(Clone, Copy, Debug, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Off,
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
 fn variable(name: &str) -> String {
     format!("HYPERSLAB_{}", name.to_uppercase())
 }
 
-/// A quarter of the machine's memory, or of the container's if that is less.
+/// The machine's memory, or the least limit of this process's control group and those above it.
+fn memory() -> Option<u64> {
+    let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    system.refresh_memory();
+    let (this, nothing) = (ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
+    system.refresh_processes_specifics(this, false, nothing);
+    let own = system.process(pid).and_then(|process| process.cgroup_limits());
+    let limit = own.or_else(|| system.cgroup_limits());
+    Some(limit.map_or(system.total_memory(), |limit| limit.total_memory)).filter(|&bytes| bytes > 0)
+}
+
 fn quarter_of_memory() -> Size {
-    let memory = sysinfo::System::new().ok().map(|mut system| {
-        system.refresh_memory();
-        let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-        system.total_memory().min(limit)
-    });
-    Size(memory.filter(|&bytes| bytes > 0).unwrap_or(1024 * MIB) / 4)
+    Size(memory().unwrap_or(1024 * MIB) / 4)
 }
 
 const fn seconds(count: u64) -> Span {
@@ -61,6 +78,7 @@ macro_rules! settings {
                 #[doc = $list_doc]
                 #[arg(long, env = variable(stringify!($list)), value_delimiter = ',')]
                 #[$list_arg]
+                #[serde(default, deserialize_with = "one_or_many")]
                 pub $list: Option<Vec<String>>,
             )+
             #[arg(skip)]
@@ -109,15 +127,15 @@ settings! {
         /// Threads that decode [default: one per core]
         #[arg(value_name = "N")]
         threads: NonZeroUsize = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
-        /// How long a store may stay silent [default: 30s]
+        /// How long a store may stay silent [default: 15s]
         #[arg(value_name = "TIME")]
-        store_timeout: Span = seconds(30),
+        store_timeout: Timeout = Timeout(Duration::from_secs(15)),
         /// How often a failed request to a store is repeated [default: 3]
         #[arg(value_name = "N")]
         store_retries: usize = 3,
         /// How long a client may stay silent, or not read [default: 30s]
         #[arg(value_name = "TIME")]
-        client_timeout: Span = seconds(30),
+        client_timeout: Timeout = Timeout(Duration::from_secs(30)),
         /// How long a request waits for its turn before a 503 [default: 2s]
         #[arg(value_name = "TIME")]
         queue_timeout: Span = seconds(2),
@@ -144,13 +162,13 @@ settings! {
         max_pixels: u64 = 1 << 26,
         /// The most requests being worked on [default: 1024]
         #[arg(value_name = "N")]
-        max_requests: u32 = 1024,
+        max_requests: NonZeroU32 = const { NonZeroU32::new(1024).unwrap() },
         /// The most open connections [default: 4096]
         #[arg(value_name = "N")]
-        max_connections: u32 = 4096,
-        /// What is logged: error, warn, info, debug or off [default: info]
-        #[arg(value_name = "LEVEL")]
-        log: String = "info".into(),
+        max_connections: NonZeroU32 = const { NonZeroU32::new(4096).unwrap() },
+        /// What is logged [default: info]
+        #[arg(value_name = "LEVEL", ignore_case = true)]
+        log: LogLevel = LogLevel::Info,
         /// How it is logged [default: text]
         #[arg(value_name = "FORMAT")]
         log_format: LogFormat = LogFormat::Text,

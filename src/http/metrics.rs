@@ -28,6 +28,7 @@ pub struct Metrics {
     requests: Family<Outcome, Counter>,
     seconds: Histogram,
     pub connections: Gauge,
+    pub refused_connections: Counter,
 }
 
 impl Metrics {
@@ -38,11 +39,14 @@ impl Metrics {
         registry.register("requests", "Requests answered", Family::clone(&requests));
         registry.register("request_seconds", "Time until the headers were ready", seconds.clone());
         registry.register("connections", "Open connections", Gauge::clone(&connections));
+        let refused_connections = Counter::default();
+        let help = "Connections past max_connections";
+        registry.register("refused_connections", help, Counter::clone(&refused_connections));
         registry.register_collector(Box::new(Readings(
             service.engine.clone(),
             service.traffic.clone(),
         )));
-        Self { registry, requests, seconds, connections }
+        Self { registry, requests, seconds, connections, refused_connections }
     }
 
     pub fn record(&self, route: &'static str, status: u16, took: Duration) {

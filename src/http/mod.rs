@@ -21,7 +21,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderValue, Method, header};
 pub use openapi::document;
 pub use server::Server;
@@ -40,6 +39,7 @@ pub struct App {
     metrics: metrics::Metrics,
     /// One for each request being worked on.
     turns: Semaphore,
+    uploads: extract::Uploads,
     is_loopback: bool,
 }
 
@@ -66,7 +66,6 @@ fn router(app: &Shared) -> Result<Router> {
         .merge(openapi::pages())
         .fallback(async || error!(NotFound, "there is no such route; /docs lists them"))
         .method_not_allowed_fallback(problem::wrong_method)
-        .layer(DefaultBodyLimit::max(settings.max_body.0 as usize))
         .layer(CatchPanicLayer::custom(problem::panicked))
         .layer(axum::middleware::from_fn_with_state(app.clone(), observe::observe));
     if !settings.cors.is_empty() {

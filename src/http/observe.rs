@@ -7,7 +7,7 @@ use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::access::check_host;
+use super::access::{TOKEN_PARAMETER, check_host};
 use super::problem::Problem;
 use super::respond::header_value;
 use super::{App, Shared};
@@ -33,13 +33,18 @@ pub async fn observe(State(app): State<Shared>, request: Request, next: Next) ->
     let (took, status) = (began.elapsed(), response.status().as_u16());
     let micros = took.as_micros() as u64;
     app.metrics.record(route.unwrap_or("other"), status, took);
-    // The query string is left out, because it may hold a token.
-    let (shown_id, method, path) = (id.to_str().unwrap_or_default(), method.as_str(), uri.path());
-    let detail = response.extensions().get::<Problem>().map(|problem| problem.detail.as_str());
-    match (status, route) {
-        (500.., _) => tracing::warn!(id = shown_id, method, path, status, micros, detail),
-        (_, Some(_)) => tracing::info!(id = shown_id, method, path, status, micros, detail),
-        (_, None) => tracing::debug!(id = shown_id, method, path, status, micros, detail),
+    // A token may be in the query string, so that is left out, as are the messages that quote it.
+    let (shown_id, method) = (id.to_str().unwrap_or_default(), method.as_str());
+    let path = uri.path().split_inclusive(TOKEN_PARAMETER).next().filter(|_| status >= 400);
+    let path = path.unwrap_or(uri.path());
+    let problem = response.extensions().get::<Problem>();
+    let code = problem.map(|problem| problem.code);
+    match (problem, route) {
+        (Some(Problem { detail, .. }), _) if status >= 500 => {
+            tracing::warn!(id = shown_id, method, path, status, micros, code, detail);
+        }
+        (_, Some(_)) => tracing::info!(id = shown_id, method, path, status, micros, code),
+        (_, None) => tracing::debug!(id = shown_id, method, path, status, micros, code),
     }
     let headers = response.headers_mut();
     headers.insert(

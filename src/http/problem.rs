@@ -70,7 +70,7 @@ pub struct Problem {
     title: &'static str,
     status: u16,
     /// A stable name for the kind of failure.
-    code: &'static str,
+    pub code: &'static str,
     /// What to change, or the damaged key relative to its source.
     pub detail: String,
 }

@@ -1,27 +1,44 @@
 //! A client's socket, which gives up on a reader that stalls.
+//!
+//! It ends with a reset unless [`Socket::close`] is called, even if the process is killed: an
+//! HTTP/1.0 client, such as a proxy, takes an orderly end for the end of the answer.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::Sleep;
+
+/// How long a client may go on sending after its last answer.
+const LINGER: Duration = Duration::from_secs(2);
 
 pub struct Socket {
     stream: TcpStream,
     timeout: Duration,
     /// Runs while a write is blocked.
     stalled: Option<Pin<Box<Sleep>>>,
-    ended_well: bool,
 }
 
 impl Socket {
     pub fn new(stream: TcpStream, timeout: Duration) -> Self {
         // Without it the connection still works, only slower.
         _ = stream.set_nodelay(true);
-        Self { stream, timeout, stalled: None, ended_well: false }
+        _ = stream.set_zero_linger();
+        Self { stream, timeout, stalled: None }
+    }
+
+    /// Ends in order, so that all that was written still arrives.
+    pub fn close(mut self) -> impl Future<Output = ()> {
+        _ = rustix::net::sockopt::set_socket_linger(&self.stream, None);
+        async move {
+            _ = self.stream.shutdown().await;
+            // Unread bytes, such as a refused body, would cause a reset that overtakes the answer.
+            let mut nowhere = tokio::io::sink();
+            _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut self.stream, &mut nowhere)).await;
+        }
     }
 
     fn with_deadline<T>(
@@ -37,15 +54,6 @@ impl Socket {
             self.stalled.get_or_insert_with(|| Box::pin(tokio::time::sleep(self.timeout)));
         ready!(deadline.as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
-    }
-}
-
-impl Drop for Socket {
-    /// An HTTP/1.0 client, such as a proxy, takes an orderly close for the end of the answer.
-    fn drop(&mut self) {
-        if !self.ended_well {
-            _ = self.stream.set_zero_linger();
-        }
     }
 }
 
@@ -86,7 +94,6 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.ended_well = true;
         Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }
