@@ -114,7 +114,9 @@ impl Catalog {
         parent: &str,
         name: &str,
     ) -> Result<Option<Node>> {
-        let entry = match self.entry(parent).await {
+        // A task of its own, since a deep path would otherwise overflow the stack.
+        let (catalog, path) = (self.clone(), parent.to_owned());
+        let entry = match self.0.engine.run(async move { catalog.entry(&path).await }).await {
             Err(error) if error.kind() == Kind::NotFound => return Ok(None),
             entry => entry?,
         };
