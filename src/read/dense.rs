@@ -1,6 +1,7 @@
 //! A chunked array as [`Values`].
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::container::Head;
 use super::engine::Key;
@@ -85,6 +86,7 @@ impl Dense {
             let found = match level {
                 None => match engine.chunks.as_ref().and_then(|cache| cache.current(&key)) {
                     Some(chunk) => {
+                        engine.counters.cache_hits.fetch_add(1, Relaxed);
                         put_chunk(&self.array, sink, &place.takes(), chunk.value.decoded.as_ref())
                             .map(|()| true)?
                     }
