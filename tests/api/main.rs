@@ -1,7 +1,15 @@
 //! The binary, tested as users meet it: over HTTP on loopback, and on the command line.
 
+mod access;
+mod clouds;
 mod commands;
+mod config;
+mod connections;
 mod corpus;
+mod faults;
+mod freshness;
+mod limits;
+mod operations;
 mod slices;
 mod sparse;
 mod support;

@@ -3,6 +3,7 @@
 mod arrays;
 mod server;
 mod store;
+mod wire;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -10,6 +11,7 @@ use std::sync::LazyLock;
 pub use arrays::*;
 pub use server::*;
 pub use store::*;
+pub use wire::*;
 
 /// The unpacked fixtures: stores in `data/`, their values in `expected/`, and `cases.json`.
 pub fn corpus() -> &'static Path {
