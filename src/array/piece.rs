@@ -53,15 +53,7 @@ impl Piece<'_> {
     /// The taken elements, packed in C order of the takes.
     pub fn gather(&self, item: usize) -> Buffer {
         let shape: Coords = self.takes.iter().map(Take::len).collect();
-        let renumbered = |take: &Take| match *take {
-            Take::Even { from, step, len, .. } => {
-                Take::Even { from, step, len, to: 0, backward: false }
-            }
-            Take::Listed { .. } => {
-                Take::listed((0..take.len()).map(|n| (take.source(n), n)).collect())
-            }
-        };
-        let takes: Takes = self.takes.iter().map(renumbered).collect();
+        let takes: Takes = self.takes.iter().map(Take::renumbered).collect();
         let mut packed = Buffer::new(volume(shape.iter().copied()) as usize * item);
         let target = Target { start: packed.as_mut_ptr(), shape: &shape, item };
         // SAFETY: `packed` is ours alone, and has room for `shape`.
@@ -71,14 +63,6 @@ impl Piece<'_> {
 
     /// The takes that put what [`Self::gather`] returns in this piece's place.
     pub fn gathered_takes(&self) -> Takes {
-        let packed = |take: &Take| match *take {
-            Take::Even { len, to, backward, .. } => {
-                Take::Even { from: 0, step: 1, len, to, backward }
-            }
-            Take::Listed { .. } => {
-                Take::listed((0..take.len()).map(|n| (n, take.target(n))).collect())
-            }
-        };
-        self.takes.iter().map(packed).collect()
+        self.takes.iter().map(Take::packed).collect()
     }
 }

@@ -84,6 +84,30 @@ impl Take {
         }
     }
 
+    /// The same sources, going to positions 0, 1, 2 and so on.
+    pub fn renumbered(&self) -> Self {
+        match *self {
+            Self::Even { from, step, len, .. } => {
+                Self::Even { from, step, len, to: 0, backward: false }
+            }
+            Self::Listed { .. } => {
+                Self::listed((0..self.len()).map(|n| (self.source(n), n)).collect())
+            }
+        }
+    }
+
+    /// The same positions, taken from sources 0, 1, 2 and so on.
+    pub fn packed(&self) -> Self {
+        match *self {
+            Self::Even { len, to, backward, .. } => {
+                Self::Even { from: 0, step: 1, len, to, backward }
+            }
+            Self::Listed { .. } => {
+                Self::listed((0..self.len()).map(|n| (n, self.target(n))).collect())
+            }
+        }
+    }
+
     /// The pairs numbered `numbers`, which must not be empty, with sources counted from `origin`.
     pub fn part(&self, numbers: Range<u64>, origin: u64) -> Self {
         let Range { start, end } = numbers;
