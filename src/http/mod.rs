@@ -15,6 +15,7 @@ mod respond;
 mod server;
 mod slice;
 mod socket;
+mod stats;
 mod zarr;
 
 use std::sync::Arc;
@@ -54,6 +55,7 @@ fn api() -> OpenApiRouter<Shared> {
         .routes(routes!(blocks::blocks))
         .routes(routes!(zarr::get, zarr::head))
         .routes(routes!(plan::plan))
+        .routes(routes!(stats::stats))
         .routes(routes!(operations::health))
         .routes(routes!(operations::ready))
         .routes(routes!(operations::metrics))

@@ -20,6 +20,7 @@ use crate::catalog::{Array, Children, Node};
 use crate::error::{Result, error};
 use crate::format::zarr::grid::spell;
 use crate::output::{element, npy};
+use crate::query::Decoding;
 
 /// How long the list of sources waits for any one of them.
 const SOURCE_PATIENCE: Duration = Duration::from_secs(3);
@@ -52,7 +53,7 @@ struct NodeDocument {
 #[derive(Serialize, utoipa::ToSchema)]
 #[serde(untagged)]
 enum Details {
-    Array(ArrayDetails),
+    Array(Box<ArrayDetails>),
     Group(GroupDetails),
 }
 
@@ -104,13 +105,16 @@ fn kind(node: &Node) -> NodeKind {
 }
 
 impl ArrayDetails {
-    fn new(array: &Array) -> Result<Self> {
+    fn new(node: &Node, array: &Array) -> Result<Self> {
         let info = array.values.info();
+        // An array that cannot be decoded is still described, and its slices say why.
+        let decoding = Decoding::of(node).ok().flatten();
+        let dtype = decoding.as_ref().map_or(&info.dtype, |decoding| &decoding.dtype);
         Ok(Self {
             shape: info.shape.clone(),
-            dtype: info.dtype.to_string(),
+            dtype: dtype.to_string(),
             stored_dtype: info.dtype.to_string(),
-            numpy_dtype: info.dtype.numpy().or_else(|| npy::descr(&info.dtype)),
+            numpy_dtype: dtype.numpy().or_else(|| npy::descr(dtype)),
             dims: info.dims.clone(),
             fill_value: element::value(&info.dtype, &info.fill[..info.dtype.size()], &info.fill)?,
             chunk_shapes: array.grid.iter().map(spell).collect(),
@@ -199,7 +203,7 @@ pub async fn node(
     let (catalog, limit) = (&app.service.catalog, page.limit());
     let node = catalog.node(&target.path).await?;
     let details = match &node.array {
-        Some(array) => Details::Array(ArrayDetails::new(array)?),
+        Some(array) => Details::Array(ArrayDetails::new(&node, array)?.into()),
         None => catalog.children(&target.path, page.cursor, limit).await?.into(),
     };
     let document = NodeDocument {

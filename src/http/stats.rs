@@ -1,0 +1,55 @@
+//! `/v1/stats`: a summary of a selection.
+
+use axum::extract::State;
+use axum::response::Response;
+use serde::Deserialize;
+
+use super::Shared;
+use super::access::Target;
+use super::extract::Parameters;
+use super::openapi::NodePath;
+use super::problem::Problems;
+use super::respond::Reply;
+use crate::error::Result;
+use crate::query::{Bins, Query, Request, Stats};
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct StatsRequest {
+    /// By index, as in a slice
+    #[param(example = "0")]
+    sel: Option<String>,
+    /// By label, as in a slice
+    #[serde(default)]
+    #[param(required = false)]
+    at: Vec<String>,
+    /// Apply CF packing and missing values, and masks. `false` summarises the stored values
+    #[param(default = true)]
+    decode: Option<bool>,
+    /// The bins of the histogram: exactly this many with `vmin` and `vmax`, otherwise at most
+    #[param(minimum = 1, maximum = 65536, default = 256)]
+    bins: Option<usize>,
+    /// The least value that the histogram counts
+    vmin: Option<f64>,
+    /// The greatest value that the histogram counts
+    vmax: Option<f64>,
+}
+
+/// Summarise a selection
+///
+/// Each chunk is read once.
+#[utoipa::path(get, path = "/v1/stats/{*path}", tag = "values", params(NodePath, StatsRequest), responses((status = 200, description = "The summary", body = Stats), Problems))]
+pub async fn stats(
+    State(app): State<Shared>,
+    target: Target,
+    parameters: Parameters,
+    reply: Reply,
+) -> Result<Response> {
+    let StatsRequest { sel, at, decode, bins, vmin, vmax } = parameters.parse()?;
+    let bins = Bins::new(bins.unwrap_or(256), vmin, vmax)?;
+    let (engine, request) =
+        (&app.service.engine, Request { sel, at, decode, ..Request::default() });
+    let query = Query::new(engine, &app.service.catalog, &target.path, &request).await?;
+    reply.json(target.cache_control, &query.stats(engine, bins).await?).await
+}

@@ -1,0 +1,180 @@
+//! Every reduction of a whole selection, and its histogram, in one pass.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::fold::{Extreme, FloatSum, Fold, IntegerSum, Partial, Spread};
+use super::histogram::{Bins, Counter, Histogram};
+use super::tally::BATCH;
+use super::{countable, not_real};
+use crate::array::{DataType, Number, Piece, Sink, SparsePiece, numbers, with_number};
+use crate::error::Result;
+use crate::format::json::float;
+use crate::output::element;
+use crate::query::{Query, batch};
+use crate::read::{Engine, Reading, Work};
+
+/// Numbers are spelled as in a JSON slice. One that is undefined is null.
+#[derive(serde::Serialize, utoipa::ToSchema)]
+#[schema(example = json!({
+    "count": 5, "missing": 1, "min": 1, "max": 4, "mean": 2.4, "std": 1.019803902718557,
+    "histogram": {"edges": [1.0, 3.0, 5.0], "counts": [3, 2]}
+}))]
+pub struct Stats {
+    /// The values that are not missing.
+    count: u64,
+    /// The values that are NaN, after decoding.
+    missing: u64,
+    min: Value,
+    max: Value,
+    mean: Value,
+    /// The standard deviation of the population.
+    std: Value,
+    /// Of the finite values.
+    histogram: Histogram,
+}
+
+impl Query {
+    pub async fn stats(self, engine: &Engine, bins: Bins) -> Result<Stats> {
+        let (values, selection) = self.result;
+        let (takes, total) = (selection.takes(), countable(selection.count())?);
+        let work = if total == 0 { Work::default() } else { values.work(&takes) };
+        let reading = Reading::new(engine, work.checked(&engine.options)?);
+        let attempt = move |reading: Reading| {
+            let (values, takes) = (values.clone(), takes.clone());
+            async move {
+                let dtype = &values.info().dtype;
+                let survey: Arc<dyn Survey> = with_number!(dtype, T => Surveyor::<T>::new(bins), else return Err(not_real(dtype)));
+                if total > 0 {
+                    values.pieces(&reading, &takes, survey.clone()).await?;
+                }
+                survey.finish(total)
+            }
+        };
+        engine.run(async move { reading.steadily(attempt).await }).await
+    }
+}
+
+trait Survey: Sink {
+    fn finish(&self, total: u64) -> Result<Stats>;
+}
+
+#[derive(Clone)]
+struct Summary {
+    floats: FloatSum,
+    integers: IntegerSum,
+    spread: Spread,
+    least: Extreme<false>,
+    greatest: Extreme<true>,
+    counter: Counter,
+}
+
+/// Each thread borrows a summary for a piece, so there are only as many as work at once.
+struct Surveyor<T> {
+    bins: Bins,
+    idle: Mutex<Vec<Summary>>,
+    element: PhantomData<T>,
+}
+
+impl<T: Number> Surveyor<T> {
+    fn new(bins: Bins) -> Arc<Self> {
+        Arc::new(Self { bins, idle: Mutex::default(), element: PhantomData })
+    }
+
+    fn borrow(&self) -> Summary {
+        let idle = self.idle.lock().pop();
+        idle.unwrap_or_else(|| Summary {
+            floats: FloatSum::default(),
+            integers: IntegerSum::default(),
+            spread: Spread::default(),
+            least: Extreme::default(),
+            greatest: Extreme::default(),
+            counter: Counter::new(self.bins, !T::FLOAT),
+        })
+    }
+
+    /// Adds some elements once, or one element any number of `times`.
+    fn add(summary: &mut Summary, elements: &[u8], times: u64) {
+        fn merge<P: Partial, T: Number>(into: &mut P, elements: &[u8], times: u64) -> P {
+            let Fold { all, repeated, .. } = Fold::of::<T>();
+            let partial = if times == 1 { all(elements) } else { repeated(elements, times) };
+            into.merge(&partial);
+            partial
+        }
+        if T::FLOAT {
+            merge::<_, T>(&mut summary.floats, elements, times);
+        } else {
+            merge::<_, T>(&mut summary.integers, elements, times);
+        }
+        merge::<_, T>(&mut summary.spread, elements, times);
+        let least = merge::<_, T>(&mut summary.least, elements, times).get::<T>();
+        let greatest = merge::<_, T>(&mut summary.greatest, elements, times).get::<T>();
+        if let (Some(least), Some(greatest)) = (least, greatest) {
+            let range = (least.to_f64(), greatest.to_f64());
+            summary.counter.add(numbers::<T>(elements).map(T::to_f64), range, times);
+        }
+    }
+}
+
+impl<T: Number> Sink for Surveyor<T> {
+    fn put(&self, piece: &Piece) -> Result<()> {
+        let (mut summary, item) = (self.borrow(), size_of::<T>());
+        match batch::constant(piece, item) {
+            Some(element) => Self::add(&mut summary, element, batch::count(piece.takes)),
+            None => batch::parts(piece.takes, BATCH).for_each(|takes| {
+                let part = batch::narrowed(&piece.view, &takes);
+                batch::packed(&part, item, |elements| Self::add(&mut summary, elements, 1));
+            }),
+        }
+        self.idle.lock().push(summary);
+        Ok(())
+    }
+
+    fn put_sparse(&self, piece: &SparsePiece) -> Result<()> {
+        let mut summary = self.borrow();
+        let gaps = batch::count(piece.takes) - piece.positions.len() as u64;
+        Self::add(&mut summary, piece.fill, gaps);
+        for elements in piece.values.chunks(BATCH as usize * size_of::<T>()) {
+            Self::add(&mut summary, elements, 1);
+        }
+        self.idle.lock().push(summary);
+        Ok(())
+    }
+}
+
+impl<T: Number> Survey for Surveyor<T> {
+    fn finish(&self, total: u64) -> Result<Stats> {
+        let mut all = self.borrow();
+        for other in self.idle.lock().drain(..) {
+            all.floats.merge(&other.floats);
+            all.integers.merge(&other.integers);
+            all.spread.merge(&other.spread);
+            all.least.merge(&other.least);
+            all.greatest.merge(&other.greatest);
+            all.counter.merge(&other.counter);
+        }
+        let defined = |number: f64| if number.is_nan() { Value::Null } else { float(number) };
+        let exact = |number: Option<T>| match number {
+            None => Ok(Value::Null),
+            Some(number) if T::FLOAT => Ok(float(number.to_f64())),
+            Some(number) => {
+                let integer = number.to_i128();
+                let dtype = if integer < 0 { DataType::Int64 } else { DataType::UInt64 };
+                element::value(&dtype, &(integer as u64).to_le_bytes(), &[])
+            }
+        };
+        let count = all.floats.count + all.integers.count;
+        Ok(Stats {
+            count,
+            missing: total - count,
+            min: exact(all.least.get())?,
+            max: exact(all.greatest.get())?,
+            mean: defined(if T::FLOAT { all.floats.mean() } else { all.integers.mean() }),
+            std: defined(all.spread.std()),
+            histogram: all.counter.finish(),
+        })
+    }
+}
