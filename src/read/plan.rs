@@ -9,7 +9,7 @@ use super::{Engine, EngineOptions, Reading, SharedValues, Work};
 use crate::array::{Assembly, Slab};
 use crate::error::{Result, ensure};
 use crate::grid::{Cuts, Selection, Take, Takes, volume};
-use crate::memory::{MIB, Permit, Pool};
+use crate::memory::{Buffer, MIB, Permit, Pool};
 
 /// An answer up to this size is complete before any of it is sent.
 pub const WHOLE_ANSWER: u64 = 16 * MIB;
@@ -88,6 +88,9 @@ impl Plan {
         let work = self.checked_work()?;
         Ok(match self.cuts.take() {
             None => stream::once(self.only_slab(work)).boxed(),
+            Some(cuts) if self.bytes() <= WHOLE_ANSWER && self.is_lighter_once_made() => {
+                stream::once(self.joined_slab(cuts, work)).boxed()
+            }
             Some(cuts) => {
                 stream::once(async move { self.many_slabs(cuts, work) }).flatten().boxed()
             }
@@ -113,8 +116,31 @@ impl Plan {
         Ok(paid(slab, [permit]))
     }
 
+    /// Whether making the result takes more memory than keeping it, as with a reduction.
+    fn is_lighter_once_made(&self) -> bool {
+        self.bytes() < self.weight && !self.values.info().dtype.is_varlen()
+    }
+
+    /// A short answer is held whole until it is sent, so its parts must not wait for each other's
+    /// memory. They are made in turn, under one permit.
+    async fn joined_slab(self, cuts: Cuts, work: Work) -> Result<Slab> {
+        let (budget, bytes) = (&self.engine.budget, self.bytes());
+        let needed = bytes + self.weight.min(budget.share() / 2);
+        let mut permit = budget.slabs.reserve(needed, self.weight).await;
+        let reading = Reading::new(&self.engine, work);
+        let (mut joined, mut end) = (Buffer::new(bytes as usize), 0);
+        for takes in cuts {
+            let part = fill(reading.clone(), self.values.clone(), takes).await?.values;
+            joined[end..][..part.len()].copy_from_slice(&part);
+            end += part.len();
+        }
+        permit.shrink(bytes);
+        Ok(paid(joined.into(), [permit]))
+    }
+
     /// Slabs are filled ahead of the consumer, as far as the request's share of memory allows.
     fn many_slabs(self, cuts: Cuts, work: Work) -> impl Stream<Item = Result<Slab>> {
+        let is_lighter = self.is_lighter_once_made();
         let Self { engine, values, weight: total, .. } = self;
         let (reading, share) = (
             Reading::new(&engine, work).resuming_streams(),
@@ -132,8 +158,13 @@ impl Plan {
                 (takes, [own, engine.budget.slabs.reserve(weight, total).await])
             }
         };
-        let start = move |(takes, permits)| {
-            fill(reading.clone(), values.clone(), takes).map_ok(|slab| paid(slab, permits))
+        let start = move |(takes, mut permits): (_, [Permit; 2])| {
+            fill(reading.clone(), values.clone(), takes).map_ok(move |slab| {
+                if is_lighter {
+                    permits.iter_mut().for_each(|permit| permit.shrink(slab.values.len() as u64));
+                }
+                paid(slab, permits)
+            })
         };
         let mut filled = stream::iter(cuts).then(reserve).map(start).buffered(at_once).boxed();
         let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
