@@ -52,7 +52,10 @@ impl Overrides {
         // The parser's own report quotes the line, which may hold a token.
         let explain = |key: String, cause: &toml::de::Error| {
             let line = cause.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
-            error!(BadRequest, "{shown}, line {line}: {key}{}", cause.message())
+            // Text pasted from a page has these, and they cannot be seen.
+            let pasted = text.lines().nth(line - 1).is_some_and(|line| line.contains('\u{a0}'));
+            let hint = if pasted { "; the line has a no-break space" } else { "" };
+            error!(BadRequest, "{shown}, line {line}: {key}{}{hint}", cause.message())
         };
         let document =
             toml::Deserializer::parse(&text).map_err(|cause| explain(String::new(), &cause))?;

@@ -36,6 +36,7 @@ fn a_wrong_file_is_refused_with_the_key_and_the_line() {
         ("\n[sources.a]\ntokens = ['hush']", "line 2: sources.a: missing field `location`"),
         ("[sources.a]\nlocation = 'ftp://me:hush@x/'", "line 2: sources.a.location: the scheme"),
         ("[sources.a]\nlocation = '.'\ntokens = [['hush']]", "line 3: sources.a.tokens: expected"),
+        ("demo =\u{a0}true", "no-break space"),
         ("token = hush", "line 1: "),
         ("token = ' '", "a token is empty"),
         ("working_memory = 256", "working_memory must be at least"),
