@@ -170,7 +170,7 @@ impl Job {
         engine.counters.chunks_decoded.fetch_add(1, Relaxed);
         engine.counters.bytes_decoded.fetch_add(encoding.decoded_len(place), Relaxed);
         encoding
-            .decode(blob, place, whole, engine.budget.largest_chunk())
+            .decode(blob, place, whole || self.reading.whole, engine.budget.largest_chunk())
             .map_err(|error| error.at(blob.name()))
     }
 }

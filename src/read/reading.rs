@@ -40,6 +40,8 @@ pub struct Reading {
     pub(super) admit: bool,
     /// Whether cached versions are compared even before `max_age` has passed.
     pub recheck: bool,
+    /// Whether chunks are decoded to their end, even past what is taken from them.
+    pub(super) whole: bool,
     pins: Arc<Pins>,
     /// Set while a derived value is being made.
     watch: Option<Watch>,
@@ -55,10 +57,16 @@ impl Reading {
             engine: engine.clone(),
             admit,
             recheck: false,
+            whole: false,
             pins: Arc::default(),
             watch: None,
             streams: None,
         }
+    }
+
+    /// A read that looks for damage: it decodes every chunk whole, and keeps none.
+    pub fn checking(engine: &Engine) -> Self {
+        Self { admit: false, whole: true, ..Self::new(engine, Work::default()) }
     }
 
     /// A read of values that become part of a description, which `watch` keeps fresh.
