@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::catalog::{Catalog, Source};
 use crate::config::{Settings, SourceSettings};
 use crate::error::{Result, ensure};
+use crate::format::icechunk::Revision;
 use crate::memory::MIB;
 use crate::read::{Engine, EngineOptions, WHOLE_ANSWER};
 use crate::store::{Location, StoreOptions, Traffic};
@@ -76,5 +77,7 @@ fn open(settings: &Settings, source: &SourceSettings, traffic: &Arc<Traffic>) ->
     };
     let mut opened = Source::open(&source.location.parse::<Location>()?, &options)?;
     opened.tokens.clone_from(&source.tokens);
+    let SourceSettings { branch, tag, snapshot, .. } = source;
+    opened.revision = Revision::new(branch.as_deref(), tag.as_deref(), snapshot.as_deref())?;
     Ok(opened)
 }

@@ -25,10 +25,12 @@ pub async fn detect(source: &Source, probe: &Probe, key: &str) -> Result<Option<
 }
 
 async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<Description>> {
+    // References count from the source's own keys, and could otherwise nest without end.
+    let in_source = Arc::ptr_eq(&probe.store, &source.store);
     let file = match file_ending(key) {
         Some("asdf") => asdf::detect(probe, key).await?,
-        Some(_) => kerchunk::detect(probe, key).await?,
-        None => None,
+        Some(_) if in_source => kerchunk::detect(probe, key).await?,
+        _ => None,
     };
     if file.is_some() {
         return Ok(file);
@@ -37,11 +39,14 @@ async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<De
         return Ok(Some(description));
     }
     // One more round trip covers the rest.
-    let (v2, n5, repository) = futures::join!(
-        zarr::detect_v2(probe, key),
-        n5::detect(probe, key),
-        icechunk::detect(probe, key, &source.revision),
-    );
+    let repository = async {
+        match in_source {
+            true => icechunk::detect(probe, key, &source.revision, &source.manifests).await,
+            false => Ok(None),
+        }
+    };
+    let (v2, n5, repository) =
+        futures::join!(zarr::detect_v2(probe, key), n5::detect(probe, key), repository,);
     [v2, n5, repository].into_iter().find_map(Result::transpose).transpose()
 }
 
@@ -49,7 +54,10 @@ async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<De
 pub async fn root(source: &Source, probe: &Probe) -> Result<Option<Node>> {
     if !source.entry.is_empty() {
         // It was named on purpose, so its ending does not matter.
-        let file = asdf::detect(probe, &source.entry).await?;
+        let file = match asdf::detect(probe, &source.entry).await? {
+            None => kerchunk::detect(probe, &source.entry).await?,
+            found => found,
+        };
         return Ok(file.map(|description| Node::new(Arc::new(description))));
     }
     probe.watch.add(Evidence::lasting(source.store.origin().max_age));

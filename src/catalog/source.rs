@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::error::Result;
-use crate::format::icechunk::Revision;
+use crate::format::icechunk::{Manifests, Revision};
 use crate::store::{Links, Location, MemoryStore, SharedStore, StoreOptions};
 
 #[derive(rust_embed::Embed)]
@@ -18,6 +18,7 @@ pub struct Source {
     pub links: Arc<Links>,
     /// Which version of an Icechunk repository is served.
     pub revision: Revision,
+    pub manifests: Manifests,
     /// For a source that is one file, its key: the store is then the file's folder.
     pub entry: String,
     /// The tokens that open this source. With none, the server's rule applies.
@@ -37,7 +38,14 @@ impl Source {
 
     fn new(store: SharedStore, place: Option<(Location, StoreOptions)>, entry: String) -> Self {
         let links = Arc::new(Links::new(store.clone(), place));
-        Self { store, links, revision: Revision::default(), entry, tokens: Vec::new() }
+        Self {
+            store,
+            links,
+            revision: Revision::default(),
+            manifests: Manifests::default(),
+            entry,
+            tokens: Vec::new(),
+        }
     }
 
     /// How long a client may keep an answer. The samples change with the binary.
@@ -47,6 +55,15 @@ impl Source {
         } else {
             Duration::from_secs(60)
         }
+    }
+
+    /// Whether `key` is a symbolic link back to a folder on the way to it.
+    pub fn is_loop(&self, key: &str) -> bool {
+        let Some((Location::Path(root), _)) = &self.links.place else { return false };
+        let path = root.join(key);
+        let real = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
+        let mut above = path.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
+        real.is_some() && above.any(|folder| folder.canonicalize().ok() == real)
     }
 
     /// The samples that are embedded in the binary.

@@ -27,6 +27,10 @@ pub struct SourceSettings {
     pub immutable: bool,
     #[serde(default)]
     pub forbidden_is_absent: bool,
+    /// Which version of its Icechunk repositories is served; one of the three at most.
+    pub branch: Option<String>,
+    pub tag: Option<String>,
+    pub snapshot: Option<String>,
     /// Passed to the cloud's client.
     #[serde(default, deserialize_with = "units::texts")]
     pub options: BTreeMap<String, String>,

@@ -3,6 +3,7 @@
 pub mod asdf;
 mod chunked;
 pub mod icechunk;
+mod inside;
 pub mod json;
 pub mod kerchunk;
 pub mod n5;

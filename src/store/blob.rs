@@ -1,5 +1,7 @@
 //! An opened object, or a window of one. Every byte read through it comes from one version.
 
+mod renamed;
+
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;

@@ -7,6 +7,7 @@ mod links;
 mod local;
 mod location;
 mod memory;
+mod reference;
 mod remote;
 
 use std::ops::Range;
@@ -18,6 +19,7 @@ pub use fresh::{Claim, Evidence, Fresh, FreshCache, Watch};
 pub use links::Links;
 pub use location::{Location, StoreOptions};
 pub use memory::MemoryStore;
+pub use reference::Reference;
 pub use remote::Traffic;
 
 use crate::error::Result;

@@ -1,0 +1,193 @@
+//! Keys and their targets, in 32 bytes and the key's own text each, sorted for search.
+
+use std::collections::HashMap;
+
+use crate::error::{Result, ensure};
+use crate::store::Entry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target<'a> {
+    /// Text, or `base64:` data.
+    Inline(&'a str),
+    Whole(&'a str),
+    /// A URL, an offset and a length.
+    Part(&'a str, u64, u64),
+}
+
+/// A part of the table's text.
+#[derive(Clone, Copy)]
+struct Span(u32, u32);
+
+#[derive(Clone, Copy)]
+enum Stored {
+    Inline(Span),
+    Whole(u32),
+    Part(u32, u64, u64),
+}
+
+#[derive(Default)]
+pub struct Table {
+    text: String,
+    rows: Vec<(Span, Stored)>,
+    urls: Vec<Span>,
+}
+
+impl Span {
+    fn of(self, text: &str) -> &str {
+        &text[self.0 as usize..self.1 as usize]
+    }
+}
+
+impl Table {
+    /// The first row whose key is not before `key`.
+    fn position(&self, key: &str) -> usize {
+        self.rows.partition_point(|(span, _)| span.of(&self.text) < key)
+    }
+
+    pub fn get(&self, key: &str) -> Option<Target<'_>> {
+        let &(span, stored) = self.rows.get(self.position(key))?;
+        let url = |number: u32| self.urls[number as usize].of(&self.text);
+        (span.of(&self.text) == key).then(|| match stored {
+            Stored::Inline(span) => Target::Inline(span.of(&self.text)),
+            Stored::Whole(number) => Target::Whole(url(number)),
+            Stored::Part(number, offset, length) => Target::Part(url(number), offset, length),
+        })
+    }
+
+    pub fn urls(&self) -> impl Iterator<Item = &str> {
+        self.urls.iter().map(|span| span.of(&self.text))
+    }
+
+    /// What lies directly below `folder`, without visiting the keys further down.
+    pub fn entries(&self, folder: &str) -> Vec<Entry> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let (mut entries, mut row) = (Vec::new(), self.position(&prefix));
+        while let Some((span, _)) = self.rows.get(row)
+            && let Some(rest) = span.of(&self.text).strip_prefix(&prefix)
+        {
+            let child = rest.split_once('/').map(|(name, _)| name);
+            entries.push(Entry { name: child.unwrap_or(rest).into(), is_folder: child.is_some() });
+            // '0' is the character after '/'.
+            row = child.map_or(row + 1, |name| self.position(&format!("{prefix}{name}0")));
+        }
+        entries
+    }
+}
+
+/// Makes a table of at most `limit` bytes.
+pub struct Builder {
+    table: Table,
+    numbers: HashMap<Box<str>, u32>,
+    limit: u64,
+}
+
+impl Builder {
+    pub fn new(limit: u64) -> Self {
+        Self { table: Table::default(), numbers: HashMap::new(), limit: limit.min(u32::MAX.into()) }
+    }
+
+    /// Fails unless this many more rows and bytes of text fit.
+    pub fn check_room(&self, rows: u64, text: usize) -> Result<()> {
+        let rows = rows.saturating_add(self.table.rows.len() as u64);
+        let bytes = rows.saturating_mul(size_of::<(Span, Stored)>() as u64);
+        let (text, limit) = ((self.table.text.len() + text) as u64, self.limit);
+        ensure!(
+            bytes.saturating_add(text) <= limit,
+            TooLarge,
+            "{rows} references take more memory than the limit, max_metadata, which is {limit}"
+        );
+        Ok(())
+    }
+
+    fn keep(&mut self, text: &str) -> Result<Span> {
+        self.check_room(1, text.len())?;
+        let start = self.table.text.len() as u32;
+        self.table.text.push_str(text);
+        Ok(Span(start, self.table.text.len() as u32))
+    }
+
+    fn number(&mut self, url: &str) -> Result<u32> {
+        let count = self.table.urls.len() as u32;
+        // Neighbours mostly share their file, which saves hashing.
+        if self.table.urls.last().is_some_and(|last| last.of(&self.table.text) == url) {
+            return Ok(count - 1);
+        }
+        if let Some(&number) = self.numbers.get(url) {
+            return Ok(number);
+        }
+        let span = self.keep(url)?;
+        self.table.urls.push(span);
+        self.numbers.insert(url.into(), count);
+        Ok(count)
+    }
+
+    /// Of two rows with one key, the later counts.
+    pub fn add(&mut self, key: &str, target: Target) -> Result<()> {
+        let stored = match target {
+            Target::Inline(text) => Stored::Inline(self.keep(text)?),
+            Target::Whole(url) => Stored::Whole(self.number(url)?),
+            Target::Part(url, offset, length) => Stored::Part(self.number(url)?, offset, length),
+        };
+        let key = self.keep(key)?;
+        self.table.rows.push((key, stored));
+        Ok(())
+    }
+
+    /// Replaces each URL so far for which `expand` gives another.
+    pub fn expand_urls(
+        &mut self,
+        mut expand: impl FnMut(&str) -> Result<Option<String>>,
+    ) -> Result<()> {
+        self.numbers.clear();
+        for number in 0..self.table.urls.len() {
+            if let Some(url) = expand(self.table.urls[number].of(&self.table.text))? {
+                self.table.urls[number] = self.keep(&url)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Table {
+        let Table { mut text, mut rows, urls } = self.table;
+        rows.sort_by(|a, b| a.0.of(&text).cmp(b.0.of(&text)));
+        rows.dedup_by(|later, kept| {
+            let same = later.0.of(&text) == kept.0.of(&text);
+            if same {
+                *kept = *later;
+            }
+            same
+        });
+        rows.shrink_to_fit();
+        text.shrink_to_fit();
+        Table { text, rows, urls }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::store::entries_among;
+
+    #[test]
+    fn a_table_is_a_map() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (mut builder, mut map) = (Builder::new(1 << 20), BTreeMap::new());
+        for offset in 0..500 {
+            let part = |_| ["a", "a.b", "a0", "0", "é"][rng.usize(..5)];
+            let key = (0..=offset % 3).map(part).collect::<Vec<_>>().join("/");
+            let target = Target::Part(["x", "y", "z"][rng.usize(..3)], offset, 1);
+            builder.add(&key, target).unwrap();
+            map.insert(key, target);
+        }
+        let table = builder.finish();
+        assert_eq!((table.get("b"), table.urls().count()), (None, 3));
+        for folder in map.keys().map(String::as_str).chain([""]) {
+            assert_eq!(table.get(folder), map.get(folder).copied());
+            let mut entries = table.entries(folder);
+            entries.sort();
+            assert_eq!(entries, entries_among(map.keys().map(String::as_str), folder));
+        }
+    }
+}
