@@ -2,6 +2,7 @@
 
 mod array;
 mod catalog;
+mod check;
 pub mod cli;
 mod codec;
 mod config;

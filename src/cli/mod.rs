@@ -1,5 +1,6 @@
 //! The command line. It holds no array logic.
 
+mod check;
 mod get;
 mod health;
 mod info;
@@ -29,6 +30,8 @@ enum Command {
     Get(get::Arguments),
     /// Exit with 0 if the server at --listen is alive
     Health(Layers),
+    /// Decode everything, list each damaged key, and exit with 1 if there is any
+    Check(Subject),
     /// Print the OpenAPI document
     Openapi,
     /// Print a completion script for a shell
@@ -107,6 +110,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Info(subject) => info::run(subject).await?,
             Command::Get(arguments) => get::run(arguments).await?,
             Command::Health(layers) => health::run(layers).await?,
+            Command::Check(subject) => return check::run(subject).await,
             Command::Openapi => std::io::stdout().write_all(crate::http::document().as_bytes())?,
             Command::Completions { shell } => {
                 clap_complete::generate(
