@@ -1,6 +1,7 @@
 //! The binary, tested as users meet it: over HTTP on loopback, and on the command line.
 
 mod access;
+mod check;
 mod clouds;
 mod commands;
 mod config;
@@ -9,7 +10,10 @@ mod corpus;
 mod decode;
 mod faults;
 mod freshness;
+mod icechunk;
+mod kerchunk;
 mod limits;
+mod links;
 mod operations;
 mod reduce;
 mod slices;

@@ -1,0 +1,135 @@
+//! `hyperslab check`.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tempfile::tempdir;
+
+use crate::kerchunk::zarray;
+use crate::support::*;
+
+/// The lines that a check prints, sorted. It fails exactly if there are any.
+#[track_caller]
+fn problems(location: impl AsRef<OsStr>) -> Vec<String> {
+    let output = hyperslab().arg("check").arg(location).output().unwrap();
+    let mut lines: Vec<String> =
+        str::from_utf8(&output.stdout).unwrap().lines().map(Into::into).collect();
+    assert_eq!(output.status.code(), Some((!lines.is_empty()).into()), "{output:?}");
+    lines.sort();
+    lines
+}
+
+#[track_caller]
+pub fn damaged_keys(location: impl AsRef<OsStr>) -> Vec<String> {
+    problems(location).iter().map(|line| line.split(": ").next().unwrap().into()).collect()
+}
+
+fn halve(file: impl AsRef<Path>) {
+    let bytes = std::fs::read(&file).unwrap();
+    put(file, &bytes[..bytes.len() / 2]);
+}
+
+#[test]
+fn every_damaged_key_is_listed_once() {
+    let folder = tempdir().unwrap();
+    let root = folder.path();
+    write_ramp(root.join("chunks"), &[40, 40], &[10, 10], json!({"codecs": zstd_codecs()}));
+    write_ramp(
+        root.join("g/shards"),
+        &[64],
+        &[16],
+        json!({"codecs": sharded(&[2], zstd_codecs())}),
+    );
+    write_ramp(root.join("scalar"), &[], &[], json!({}));
+    write_ramp(root.join("torn"), &[4], &[2], json!({}));
+    write_metadata(root.join("empty"), &metadata("int32", &[0, 5], &[1, 1], json!({})));
+    std::fs::remove_file(root.join("chunks/c/1/1")).unwrap();
+    std::os::unix::fs::symlink("..", root.join("g/up")).unwrap();
+    assert_eq!(damaged_keys(root), [""; 0]);
+
+    let cut = ["chunks/c/0/0", "chunks/c/0/1", "chunks/c/3/3", "g/shards/c/1", "g/shards/c/3"];
+    let cut = [&cut[..], &["scalar/c", "torn/zarr.json"]].concat();
+    std::fs::remove_file(root.join("g/up")).unwrap();
+    cut.iter().for_each(|key| halve(root.join(key)));
+    assert_eq!(damaged_keys(root), cut);
+    assert_eq!(damaged_keys(root.join("g/shards")), ["c/1", "c/3"]);
+}
+
+#[test]
+fn damage_in_the_padding_of_an_edge_chunk_is_found() {
+    let folder = tempdir().unwrap();
+    let (mut rng, len) = (fastrand::Rng::with_seed(1), 200_000);
+    let values: Vec<i32> = (0..len).map(|_| rng.i32(0..1000)).collect();
+    let array = |extent| metadata("int32", &[extent], &[len], json!({"codecs": zstd_codecs()}));
+    write_array(&folder, &array(len), &values);
+    write_metadata(&folder, &array(10));
+    halve(folder.path().join("c/0"));
+    assert_eq!(damaged_keys(folder.path()), ["c/0"]);
+}
+
+#[test]
+fn a_huge_grid_costs_only_its_stored_chunks() {
+    let folder = tempdir().unwrap();
+    let (root, side) = (folder.path(), 2_000_000_000_u64);
+    write_metadata(root.join("absent"), &metadata("uint8", &[side, side], &[2, 1], json!({})));
+    write_metadata(root.join("v3"), &metadata("uint8", &[side, side], &[2, 1], json!({})));
+    let mut v2 = zarray(0);
+    (v2["shape"], v2["chunks"]) = (json!([side, side]), json!([2, 1]));
+    let n5 = json!({"dimensions": [side, 3], "blockSize": [2, 1], "dataType": "uint8",
+        "compression": {"type": "raw"}});
+    put(root.join("n5/attributes.json"), n5.to_string());
+    put(root.join("dotted/.zarray"), v2.to_string());
+    put(root.join("nested/.zarray"), v2.to_string());
+    put(
+        root.join("refs.json"),
+        json!({"a/.zarray": v2, "a/7.9": "ok", "a/8.9": ["gone.bin"]}).to_string(),
+    );
+    put(root.join("v3/c/5/5"), "ok");
+    for key in ["v3/c/999999999/7", "v3/c/1000000000/7", "dotted/12.34", "nested/12/34", "n5/77/2"]
+    {
+        put(root.join(key), "long");
+    }
+    let want = ["dotted/12.34", "n5/77/2", "nested/12/34", "refs.json/a/8.9", "v3/c/999999999/7"];
+    assert_eq!(damaged_keys(root), want);
+}
+
+#[test]
+fn what_cannot_be_listed_is_not_called_sound() {
+    let folder = tempdir().unwrap();
+    write_group(&folder, json!({}));
+    write_ramp(folder.path().join("a"), &[300], &[1], json!({}));
+    write_metadata(folder.path().join("huge"), &metadata("uint8", &[1 << 50], &[1], json!({})));
+    halve(folder.path().join("a/c/299"));
+    let store = MockStore::start(&folder);
+    assert!(problems(&store.url)[0].contains("cannot list"));
+    assert!(problems(format!("{}/huge", store.url))[0].contains("max_chunks"));
+    assert_eq!(damaged_keys(format!("{}/a", store.url)), ["c/299"]);
+}
+
+#[test]
+fn nothing_to_check_is_a_failure() {
+    let folder = tempdir().unwrap();
+    for location in [folder.path().to_owned(), folder.path().join("typo")] {
+        let output = hyperslab().arg("check").arg(location).output().unwrap();
+        assert!(!output.status.success() && output.stderr.starts_with(b"error: there is no array"));
+    }
+}
+
+#[test]
+fn the_corpus_has_only_the_damage_that_it_declares() {
+    let cases: Vec<Value> =
+        serde_json::from_slice(&std::fs::read(corpus().join("cases.json")).unwrap()).unwrap();
+    let found = problems(corpus().join("data"));
+    let broken: Vec<_> = cases.iter().filter(|case| case["expected"].is_null()).collect();
+    let is_about = |line: &str, case: &Value| {
+        let file = case["path"].as_str().unwrap().split_inclusive(".asdf").next().unwrap();
+        line.contains(file) && line.contains(case["key"].as_str().unwrap_or_default())
+    };
+    for case in &broken {
+        assert!(found.iter().any(|line| is_about(line, case)), "{case} is not in {found:#?}");
+    }
+    for line in &found {
+        assert!(broken.iter().any(|case| is_about(line, case)), "{line}");
+    }
+}
