@@ -8,6 +8,9 @@ mod codec;
 mod config;
 mod error;
 mod format;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
 mod grid;
 mod http;
 mod memory;

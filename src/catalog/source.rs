@@ -1,5 +1,6 @@
 //! A named place that is served.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,7 +73,10 @@ impl Source {
             let bytes = Bytes::from_owner(Samples::get(&key)?.data);
             Some((key.into_owned(), bytes))
         };
-        let store = Arc::new(MemoryStore(Samples::iter().filter_map(file).collect()));
-        Self::new(store, None, String::new())
+        Self::in_memory(Samples::iter().filter_map(file).collect())
+    }
+
+    pub fn in_memory(files: BTreeMap<String, Bytes>) -> Self {
+        Self::new(Arc::new(MemoryStore(files)), None, String::new())
     }
 }
