@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::catalog::{Catalog, Source};
 use crate::config::{Settings, SourceSettings};
 use crate::error::{Result, ensure};
+use crate::format::Indexes;
 use crate::format::icechunk::Revision;
 use crate::memory::MIB;
 use crate::read::{Engine, EngineOptions, WHOLE_ANSWER};
@@ -37,6 +38,7 @@ impl Service {
             max_decoded: settings.max_decoded.0,
         })?;
         let (traffic, mut sources) = (Arc::default(), BTreeMap::new());
+        let indexes = Indexes::new(Engine::metadata_capacity(&engine.options));
         for (name, source) in &settings.sources {
             let usable = !matches!(name.as_str(), "" | "." | "..") && !name.contains('/');
             ensure!(
@@ -46,7 +48,7 @@ impl Service {
             );
             let opened = open(&settings, source, &traffic)
                 .map_err(|error| error.at(format_args!("source '{name}'")))?;
-            sources.insert(name.clone(), opened);
+            sources.insert(name.clone(), Source { indexes: indexes.share(), ..opened });
         }
         if settings.demo {
             ensure!(

@@ -29,7 +29,7 @@ async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<De
     let in_source = Arc::ptr_eq(&probe.store, &source.store);
     let file = match file_ending(key) {
         Some("asdf") => asdf::detect(probe, key).await?,
-        Some(_) if in_source => kerchunk::detect(probe, key).await?,
+        Some(_) if in_source => kerchunk::detect(probe, key, &source.indexes).await?,
         _ => None,
     };
     if file.is_some() {
@@ -41,7 +41,7 @@ async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<De
     // One more round trip covers the rest.
     let repository = async {
         match in_source {
-            true => icechunk::detect(probe, key, &source.revision, &source.manifests).await,
+            true => icechunk::detect(probe, key, &source.revision, &source.indexes).await,
             false => Ok(None),
         }
     };
@@ -55,7 +55,7 @@ pub async fn root(source: &Source, probe: &Probe) -> Result<Option<Node>> {
     if !source.entry.is_empty() {
         // It was named on purpose, so its ending does not matter.
         let file = match asdf::detect(probe, &source.entry).await? {
-            None => kerchunk::detect(probe, &source.entry).await?,
+            None => kerchunk::detect(probe, &source.entry, &source.indexes).await?,
             found => found,
         };
         return Ok(file.map(|description| Node::new(Arc::new(description))));

@@ -7,7 +7,9 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::error::Result;
-use crate::format::icechunk::{Manifests, Revision};
+use crate::format::Indexes;
+use crate::format::icechunk::Revision;
+use crate::memory::MIB;
 use crate::store::{Links, Location, MemoryStore, SharedStore, StoreOptions};
 
 #[derive(rust_embed::Embed)]
@@ -19,7 +21,7 @@ pub struct Source {
     pub links: Arc<Links>,
     /// Which version of an Icechunk repository is served.
     pub revision: Revision,
-    pub manifests: Manifests,
+    pub indexes: Indexes,
     /// For a source that is one file, its key: the store is then the file's folder.
     pub entry: String,
     /// The tokens that open this source. With none, the server's rule applies.
@@ -43,7 +45,7 @@ impl Source {
             store,
             links,
             revision: Revision::default(),
-            manifests: Manifests::default(),
+            indexes: Indexes::new(16 * MIB),
             entry,
             tokens: Vec::new(),
         }

@@ -4,6 +4,7 @@ mod stored;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
@@ -133,15 +134,24 @@ impl Check {
         );
         self.observer.begin(path, count);
         let path = Arc::<str>::from(path);
+        let sound = Arc::new(AtomicBool::new(true));
         let tasks = places.map(|place| {
             let (check, path, values) = (self.clone(), path.clone(), values.clone());
+            let sound = sound.clone();
             async move {
-                check.note(&path, check.cell(&values, &place).await);
+                let outcome = check.cell(&values, &place).await;
+                sound.fetch_and(outcome.is_ok(), Relaxed);
+                check.note(&path, outcome);
                 check.observer.step();
                 Ok(())
             }
         });
-        self.engine.run_all(self.engine.width(values.is_remote()), tasks).await
+        self.engine.run_all(self.engine.width(values.is_remote()), tasks).await?;
+        if !sound.load(Relaxed) {
+            return Ok(());
+        }
+        let (values, reading) = (values.clone(), Reading::checking(&self.engine));
+        self.engine.run(async move { values.verify(&reading).await }).await
     }
 
     async fn cell(&self, values: &SharedValues, place: &Place) -> Result<()> {

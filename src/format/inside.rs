@@ -6,7 +6,7 @@ use super::{Content, Description, Probe, zarr};
 use crate::array::Attributes;
 use crate::error::{Result, ensure};
 use crate::memory::KIB;
-use crate::store::{Blob, SharedStore, Want};
+use crate::store::{Blob, SharedStore, Version, Want};
 
 /// How much of a file is read to tell whether it has a format.
 const START: u64 = 64 * KIB;
@@ -25,6 +25,10 @@ impl Candidate {
         };
         let start = blob.read(0..blob.len().min(START)).await?;
         Ok(Some(Self { start, blob, limit: probe.limit }))
+    }
+
+    pub fn version(&self) -> &Version {
+        self.blob.version()
     }
 
     pub async fn whole(&self) -> Result<Bytes> {

@@ -3,6 +3,7 @@
 pub mod asdf;
 mod chunked;
 pub mod icechunk;
+mod indexes;
 mod inside;
 pub mod json;
 pub mod kerchunk;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use chunked::{Chunked, Keys, unique_id};
+pub use indexes::Indexes;
 pub use probe::Probe;
 
 use crate::array::Attributes;

@@ -16,11 +16,10 @@ use icechunk::format::repo_info::RepoInfo;
 use icechunk::format::snapshot::Snapshot;
 use icechunk::format::{REPO_INFO_FILE_PATH, SnapshotId};
 use serde::Deserialize;
-pub use snapshot::Manifests;
 use snapshot::SnapshotStore;
 
 use super::inside::{self, Candidate};
-use super::{Description, Probe};
+use super::{Description, Indexes, Probe};
 use crate::error::{Error, Result, bail, error, excerpt};
 use crate::store::{Want, join};
 
@@ -59,7 +58,7 @@ pub async fn detect(
     probe: &Probe,
     key: &str,
     revision: &Revision,
-    manifests: &Manifests,
+    indexes: &Indexes,
 ) -> Result<Option<Description>> {
     let files = Files::new(probe, key);
     let (info, main) = (join(key, REPO_INFO_FILE_PATH), ref_key(key, "branch", MAIN));
@@ -80,7 +79,7 @@ pub async fn detect(
         _ if main?.is_some() => (resolve_v1(probe, key, revision).await?, HashMap::new()),
         _ => return Ok(None),
     };
-    let store = SnapshotStore::open(files, &id, containers, manifests.clone()).await?;
+    let store = SnapshotStore::open(files, &id, containers, indexes.clone()).await?;
     inside::root(probe, Arc::new(store), "icechunk").await.map(Some)
 }
 

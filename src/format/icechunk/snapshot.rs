@@ -11,27 +11,16 @@ use icechunk::format::{ChunkIndices, IcechunkFormatErrorKind, ManifestId, NodeId
 use super::file::{Files, explain};
 use super::stamp;
 use crate::error::{Result, error, excerpt};
-use crate::memory::MIB;
-use crate::store::{
-    Blob, Entry, Evidence, Fresh, FreshCache, Origin, Reference, Store, Want, entries_among, join,
-};
-
-/// A source's manifests. They never change, so a new commit reads only its own.
-#[derive(Clone)]
-pub struct Manifests(Arc<FreshCache<ManifestId, Arc<Manifest>>>);
-
-impl Default for Manifests {
-    fn default() -> Self {
-        Self(Arc::new(FreshCache::for_metadata(128 * MIB)))
-    }
-}
+use crate::format::Indexes;
+use crate::store::{Blob, Entry, Origin, Reference, Store, Want, entries_among, join};
 
 pub struct SnapshotStore {
     files: Files,
     /// By path, without the leading `/`.
     nodes: BTreeMap<String, NodeSnapshot>,
     containers: HashMap<String, String>,
-    manifests: Manifests,
+    /// The source's own. Manifests never change, so a new commit reads only those that it added.
+    manifests: Indexes,
     origin: Origin,
 }
 
@@ -40,7 +29,7 @@ impl SnapshotStore {
         files: Files,
         id: &SnapshotId,
         containers: HashMap<String, String>,
-        manifests: Manifests,
+        manifests: Indexes,
     ) -> Result<Self> {
         let keyed = |node: NodeSnapshot| (node.path.to_string().trim_matches('/').into(), node);
         let parse = |version, body| {
@@ -69,9 +58,11 @@ impl SnapshotStore {
             let (name, parse) = (format!("manifests/{id}"), |_, body| Manifest::from_buffer(body));
             let manifest = self.files.read(&name, FileTypeBin::Manifest, parse).await?;
             let bytes = manifest.bytes().len() as u64;
-            Ok(Fresh::new(Arc::new(manifest), Evidence::default(), bytes))
+            Ok((manifest, bytes))
         };
-        Ok(self.manifests.0.get_or_load(id, false, load).await?.value.clone())
+        self.manifests
+            .get(id.0.iter().fold(0, |name, &byte| name << 8 | u128::from(byte)), load)
+            .await
     }
 
     async fn payload(&self, key: &str) -> Result<Option<ChunkPayload>> {

@@ -13,40 +13,68 @@ use bytes::Bytes;
 use table::{Table, Target};
 
 use super::inside::{self, Candidate};
-use super::{Description, Probe};
+use super::{Description, Indexes, Probe};
 use crate::error::{Result, ensure, error};
-use crate::store::{Blob, Entry, Links, Origin, Reference, SharedStore, Store, Want, join};
+use crate::store::{
+    Blob, Entry, Links, Origin, Reference, SharedStore, Store, Version, Want, join,
+};
 
 /// The references in the file at `key`, if that is what it holds.
-pub async fn detect(probe: &Probe, key: &str) -> Result<Option<Description>> {
+pub async fn detect(probe: &Probe, key: &str, indexes: &Indexes) -> Result<Option<Description>> {
     let Some(file) = Candidate::open(probe, key).await? else { return Ok(None) };
     let verdict = recognize::is_references(&encoding_rs::UTF_8.decode(&file.start).0);
     if verdict == Some(false) {
         return Ok(None);
     }
     let bytes = file.whole().await?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if verdict.or_else(|| recognize::is_references(&text)) != Some(true) {
+    let in_whole = || recognize::is_references(&encoding_rs::UTF_8.decode(&bytes).0);
+    if verdict.or_else(in_whole) != Some(true) {
         return Ok(None);
     }
-    let name = probe.store.name(key);
-    ensure!(!malformed, Damaged, "{name}: it is not UTF-8 text");
-    let table = parse::references(&text, probe.limit).map_err(|error| error.at(&name))?;
-    let (links, origin) = (probe.links.clone(), probe.store.origin());
-    let mut store = References { table, file: key.into(), links, origin };
-    store.origin = store.remote_origin().unwrap_or(origin);
+    let mut store = References {
+        file: key.into(),
+        version: file.version().clone(),
+        limit: probe.limit,
+        indexes: indexes.share(),
+        links: probe.links.clone(),
+        origin: probe.store.origin(),
+    };
+    let table = store.indexes.get(0, async { store.parse(&bytes) }).await?;
+    store.origin = store.remote_origin(&table).unwrap_or(store.origin);
     inside::root(probe, Arc::new(store), "kerchunk").await.map(Some)
 }
 
 struct References {
-    table: Table,
     /// The key of the JSON file in its source.
     file: String,
+    version: Version,
+    limit: u64,
+    indexes: Indexes,
     links: Arc<Links>,
     origin: Origin,
 }
 
 impl References {
+    /// The table, with its size.
+    fn parse(&self, bytes: &[u8]) -> Result<(Table, u64)> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        ensure!(!malformed, Damaged, "{}: it is not UTF-8 text", self.file);
+        let table = parse::references(&text, self.limit).map_err(|error| error.at(&self.file))?;
+        let bytes = table.footprint();
+        Ok((table, bytes))
+    }
+
+    async fn table(&self) -> Result<Arc<Table>> {
+        let reload = async {
+            let file = self.links.store.open(&self.file, Want::Known(self.version.clone())).await?;
+            let file = file.ok_or_else(|| error!(Changed, "{}: it was removed", self.file))?;
+            let bytes = file.read(0..file.len()).await?;
+            file.confirm()?;
+            self.parse(&bytes)
+        };
+        self.indexes.get(0, reload).await
+    }
+
     /// fsspec takes paths and bucket keys as they are written, with nothing percent-encoded.
     fn follow(&self, url: &str) -> Result<(SharedStore, String)> {
         let reference: Cow<str> = match url.split_once("://") {
@@ -57,8 +85,8 @@ impl References {
         self.links.follow(&self.file, &reference)
     }
 
-    fn remote_origin(&self) -> Option<Origin> {
-        let urls = self.table.urls().filter(|url| url.contains("://") && !url.starts_with("file:"));
+    fn remote_origin(&self, table: &Table) -> Option<Origin> {
+        let urls = table.urls().filter(|url| url.contains("://") && !url.starts_with("file:"));
         let stores = urls.filter_map(|url| Some(self.follow(url).ok()?.0));
         stores.map(|store| store.origin()).find(|origin| origin.remote)
     }
@@ -75,7 +103,8 @@ fn inline(text: &str) -> Result<Bytes> {
 #[async_trait::async_trait]
 impl Store for References {
     async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
-        let Some(target) = self.table.get(key) else { return Ok(None) };
+        let table = self.table().await?;
+        let Some(target) = table.get(key) else { return Ok(None) };
         let name = self.name(key);
         let follow = |url| self.follow(url).map_err(|error| error.at(&name));
         let reference = match target {
@@ -90,7 +119,7 @@ impl Store for References {
     }
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
-        Ok(Some(self.table.entries(folder)))
+        Ok(Some(self.table().await?.entries(folder)))
     }
 
     fn origin(&self) -> Origin {

@@ -54,6 +54,10 @@ impl Table {
         })
     }
 
+    pub fn footprint(&self) -> u64 {
+        (self.text.len() + size_of_val(&self.rows[..]) + size_of_val(&self.urls[..])) as u64
+    }
+
     pub fn urls(&self) -> impl Iterator<Item = &str> {
         self.urls.iter().map(|span| span.of(&self.text))
     }
