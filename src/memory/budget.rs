@@ -83,6 +83,8 @@ pub struct Budget {
     pub staging: Pool,
     /// Stored and decoded chunks, while they are worked on.
     pub decoding: Pool,
+    /// The part of `decoding` that may wait on the network, so that a silent store leaves some.
+    fetching: Pool,
     total: u64,
 }
 
@@ -95,8 +97,15 @@ impl Budget {
             slabs: Lanes::new(2 * part, 12 * part),
             staging: Pool::new(2 * part),
             decoding: Pool::new(7 * part),
+            fetching: Pool::new(6 * part),
             total,
         }
+    }
+
+    /// Room to fetch and decode `bytes`.
+    pub async fn to_decode(&self, bytes: u64, remote: bool) -> (Option<Permit>, Permit) {
+        let fetching = if remote { Some(self.fetching.reserve(bytes).await) } else { None };
+        (fetching, self.decoding.reserve(bytes).await)
     }
 
     /// The most that one request may hold in slabs. It is room for two.

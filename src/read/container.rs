@@ -95,7 +95,7 @@ impl Job {
             TooLarge,
             "{name}: it has {len} bytes; the limit, half of working_memory, is {limit}"
         );
-        let _permit = self.engine().budget.decoding.reserve(2 * len).await;
+        let _permit = self.engine().budget.to_decode(2 * len, blob.is_remote()).await;
         let bytes = level.unwrap(&blob.read(0..len).await?, limit);
         blob.confirm()?;
         Ok(Blob::in_memory(name, bytes.map_err(|error| error.at(name))?, blob.version().tag))

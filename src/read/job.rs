@@ -149,7 +149,8 @@ impl Job {
         let Chunked { encoding, store, keys, .. } = self.array();
         let budget = &self.engine().budget;
         // Room for the chunk both stored and decoded.
-        let _permit = budget.decoding.reserve(encoding.decoded_len(place).saturating_mul(2)).await;
+        let room = encoding.decoded_len(place).saturating_mul(2);
+        let _permit = budget.to_decode(room, self.dense.is_remote()).await;
         let bound = encoding.stored_bound(place, budget.largest_chunk());
         let (blob, evidence) =
             Evidence::open(store, keys.of(&place.cell()), Want::All(bound)).await?;
