@@ -158,6 +158,7 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=10, help="of mixed load; 0 skips it")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    zarr.config.set({"array.rectilinear_chunks": True})
     with serving(args.binary, args.data) as server:
         passed = asyncio.run(streams(server, load(args.data / "regular").tobytes()))
     if args.minutes:
