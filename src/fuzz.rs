@@ -101,3 +101,21 @@ async fn compare(values: SharedValues, selection: Selection) -> Result<()> {
     assert!(values.info().dtype.is_varlen() || partial.values[..] == whole.values[..]);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_array_survives_the_change_of_any_byte() {
+        let document =
+            br#"{"zarr_format":2,"shape":[3,2],"chunks":[2,2],"dtype":"|u1","order":"C"}"#;
+        let input = [b".zarray\n", &document[..], SEPARATOR, b"0.0\nabcd", SEPARATOR].concat();
+        assert_eq!(unpack(&input)["0.0"], "abcd");
+        for at in 0..input.len() {
+            let mut changed = input.clone();
+            changed[at] = b'9';
+            files(&changed);
+        }
+    }
+}

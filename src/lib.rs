@@ -8,7 +8,7 @@ mod codec;
 mod config;
 mod error;
 mod format;
-#[cfg(feature = "fuzz")]
+#[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
 mod grid;

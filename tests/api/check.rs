@@ -133,3 +133,41 @@ fn the_corpus_has_only_the_damage_that_it_declares() {
         assert!(broken.iter().any(|case| is_about(line, case)), "{line}");
     }
 }
+
+#[test]
+fn a_matrix_is_checked_as_arrays_and_as_a_matrix() {
+    let folder = tempdir().unwrap();
+    let write = |name: &str, values: &[i32]| {
+        let document = metadata("int32", &[values.len() as u64], &[1], json!({"fill_value": -1}));
+        write_array(folder.path().join(name), &document, values);
+    };
+    write_group(&folder, json!({"encoding-type": "csr_matrix", "shape": [2, 3]}));
+    write("indptr", &[0, 2, 4]);
+    write("data", &[5, 6, 7, 8]);
+    write("indices", &[0, 1, 1, 2]);
+    assert_eq!(damaged_keys(folder.path()), [""; 0]);
+    write("indices", &[0, 1, 1, 3]);
+    let found = problems(folder.path());
+    assert!(found.len() == 1 && found[0].contains("indices"), "{found:?}");
+    write("indices", &[0, 1, 1, 2]);
+    ["data/c/0", "data/c/3"].iter().for_each(|key| halve(folder.path().join(key)));
+    assert_eq!(damaged_keys(folder.path()), ["data/c/0", "data/c/3"]);
+}
+
+#[test]
+fn the_checksum_of_a_block_that_is_read_by_ranges_is_verified() {
+    use md5::Digest;
+
+    let (folder, data) = (tempdir().unwrap(), vec![1_u8; 1 << 20]);
+    let tree = "#ASDF 1.0.0\n%YAML 1.1\n%TAG ! tag:stsci.edu:asdf/\n--- !core/asdf-1.1.0\n\
+        a: !core/ndarray-1.0.0 {source: 0, datatype: uint8, byteorder: big, shape: [1048576]}\n...\n";
+    let sizes = (data.len() as u64).to_be_bytes().repeat(3);
+    let header = [b"\xd3BLK\0\x30", &[0; 8][..], &sizes, &md5::Md5::digest(&data)].concat();
+    let mut file = [tree.as_bytes(), &header, &data].concat();
+    put(folder.path().join("f.asdf"), &file);
+    assert_eq!(damaged_keys(folder.path()), [""; 0]);
+    *file.last_mut().unwrap() = 2;
+    put(folder.path().join("f.asdf"), &file);
+    let found = problems(folder.path());
+    assert!(found.len() == 1 && found[0].starts_with("f.asdf"), "{found:?}");
+}

@@ -1,4 +1,4 @@
-"""What the Kerchunk and Icechunk libraries write and the corpus lacks, against their own reading."""
+"""What the Kerchunk and Icechunk libraries write, beyond the corpus."""
 
 import io
 import json
@@ -49,7 +49,7 @@ def test_generated_references_are_those_of_fsspec(serve, tmp_path):
         ],
     }
     (tmp_path / "refs.json").write_text(json.dumps(document))
-    fs = fsspec.filesystem("reference", fo=document, simple_templates=False)
+    fs = fsspec.filesystem("reference", fo=document, simple_templates=False, remote_protocol="file")
     expected = b"".join(fs.cat_file(f"a/{day}.{i}") for day in range(3) for i in range(5))
     assert read(serve(f"data={tmp_path}"), "refs.json/a").tobytes() == expected
 
