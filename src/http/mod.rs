@@ -16,6 +16,7 @@ mod server;
 mod slice;
 mod socket;
 mod stats;
+mod viewer;
 mod zarr;
 
 use std::sync::Arc;
@@ -66,6 +67,7 @@ fn router(app: &Shared) -> Result<Router> {
     let mut router = Router::from(api())
         .route("/v1/nodes/", axum::routing::get(nodes::sources))
         .merge(openapi::pages())
+        .merge(viewer::pages())
         .fallback(async || error!(NotFound, "there is no such route; /docs lists them"))
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(CatchPanicLayer::custom(problem::panicked))

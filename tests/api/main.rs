@@ -19,4 +19,5 @@ mod reduce;
 mod slices;
 mod sparse;
 mod support;
+mod viewer;
 mod zarr;

@@ -1,0 +1,62 @@
+//! The browser viewer: static files that hold no data, and so need no token.
+
+use std::borrow::Cow;
+
+use axum::Router;
+use axum::extract::Path;
+use axum::http::{HeaderMap, HeaderValue, header};
+use axum::response::Response;
+use axum::routing::get;
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+
+use super::Shared;
+use super::respond::Reply;
+use crate::error::{Result, error};
+
+/// Cargo rebuilds when one of these changes. A new one is picked up with the change that uses it.
+#[derive(rust_embed::Embed)]
+#[folder = "viewer/assets"]
+struct Assets;
+
+const PAGE: &[u8] = include_bytes!("../../viewer/index.html");
+
+const MEDIA_TYPES: [(&str, &str); 4] = [
+    (".html", "text/html; charset=utf-8"),
+    (".js", "text/javascript; charset=utf-8"),
+    (".css", "text/css; charset=utf-8"),
+    (".svg", "image/svg+xml"),
+];
+
+/// Nothing inline and nothing from elsewhere. Trusted types forbid turning text into markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'; \
+    require-trusted-types-for 'script'";
+
+/// Every link in the files is relative, so that they work under a path prefix.
+pub fn pages() -> Router<Shared> {
+    Router::new()
+        .route("/", get(async |reply: Reply| send(reply, "index.html", Some(PAGE.into())).await))
+        .route("/assets/{*name}", get(asset))
+}
+
+async fn asset(Path(name): Path<String>, reply: Reply) -> Result<Response> {
+    send(reply, &name, Assets::get(&name).map(|file| file.data)).await
+}
+
+async fn send(reply: Reply, name: &str, content: Option<Cow<'static, [u8]>>) -> Result<Response> {
+    let kind = MEDIA_TYPES.into_iter().find(|(ending, _)| name.ends_with(ending));
+    let (content, (_, media_type)) =
+        content.zip(kind).ok_or_else(|| error!(NotFound, "the viewer has no such file"))?;
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        // Checked against the ETag each time, so that files of two versions are never mixed.
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::REFERRER_POLICY, "no-referrer"),
+    ];
+    let headers =
+        HeaderMap::from_iter(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let length = content.len() as u64;
+    reply.send(headers, Some(length), stream::iter([Ok(Bytes::from_owner(content))]).boxed()).await
+}

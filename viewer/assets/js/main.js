@@ -1,0 +1,52 @@
+// Shows the node that the URL names.
+
+import { OpenArray } from "./data/array.js";
+import { findShowpiece, getNode } from "./data/nodes.js";
+import { setUpChrome, showDrawer, showPath } from "./panels/chrome.js";
+import { Tree } from "./panels/tree.js";
+import { store } from "./state.js";
+import { byId, fill } from "./ui/dom.js";
+import { Status } from "./ui/status.js";
+import { arrayPage } from "./views/array.js";
+import { groupPage } from "./views/group.js";
+
+const tree = new Tree(byId("sources"));
+const status = new Status();
+let shown = { key: "", controller: new AbortController() };
+
+async function show() {
+  const { path, stored = false } = store.state;
+  shown.controller.abort();
+  shown = { key: `${stored} ${path}`, controller: new AbortController() };
+  const { signal } = shown.controller;
+  showPath(path);
+  void tree.reveal(path);
+  status.loading();
+  fill(byId("main"), status.element);
+  fill(byId("inspector"));
+  try {
+    const node = await getNode(path);
+    const opened = node.kind === "array" ? await OpenArray.open(path, node, stored, signal) : node;
+    if (signal.aborted) return;
+    const page = opened instanceof OpenArray ? arrayPage(opened, signal) : groupPage(path, opened);
+    fill(byId("main"), ...page.main);
+    fill(byId("inspector"), ...page.inspector);
+    if (node.kind === "array") showDrawer(false);
+  } catch (error) {
+    if (!signal.aborted) status.fail(error, show);
+  }
+}
+
+setUpChrome(tree.filter);
+store.addEventListener("change", () => {
+  const { path, stored = false } = store.state;
+  if (shown.key !== `${stored} ${path}`) void show();
+});
+if (location.hash) {
+  void show();
+} else {
+  status.loading();
+  fill(byId("main"), status.element);
+  const path = await findShowpiece();
+  if (!shown.key) store.update({ path: path ?? "" });
+}

@@ -1,0 +1,84 @@
+// The rectangle that data is drawn in, and the axes around it.
+
+import { strokeLines } from "./surface.js";
+
+/** @import { Scale } from "./scale.js" */
+/** @import { Ink } from "./surface.js" */
+/** @import { Tick } from "./ticks.js" */
+
+const TICK = 4;
+/** The widest label on an upright axis. */
+const LABEL_WIDTH = 60;
+
+/** @param {CanvasRenderingContext2D} context @param {string} text @param {number} width */
+function cut(context, text, width) {
+  const share = width / context.measureText(text).width;
+  return share >= 1 ? text : `${text.slice(0, Math.floor(text.length * share) - 1)}…`;
+}
+
+export class Frame {
+  /** @param {Scale} x @param {Scale} y */
+  constructor(x, y) {
+    this.x = x;
+    this.y = y;
+    this.left = x.range[0];
+    this.right = x.range[1];
+    this.top = Math.min(...y.range);
+    this.bottom = Math.max(...y.range);
+  }
+
+  /** @param {{x: number, y: number}} point */
+  contains({ x, y }) {
+    return x >= this.left && x < this.right && y > this.top && y < this.bottom;
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {() => void} paint */
+  clip(context, paint) {
+    context.save();
+    context.beginPath();
+    context.rect(this.left, this.top, this.x.pixels, this.y.pixels);
+    context.clip();
+    paint();
+    context.restore();
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {Ink} ink @param {Tick[]} ticks @param {string} title */
+  drawBottomAxis(context, ink, ticks, title) {
+    const { bottom } = this;
+    Object.assign(context, { fillStyle: ink.muted, textAlign: "center", textBaseline: "top" });
+    let taken = -Infinity;
+    for (const { pixel, text } of ticks.toSorted((a, b) => a.pixel - b.pixel)) {
+      const shown = cut(context, text, 2.5 * LABEL_WIDTH);
+      const half = context.measureText(shown).width / 2;
+      if (pixel - half < taken) continue;
+      taken = pixel + half + 8;
+      context.fillText(shown, pixel, bottom + TICK + 4);
+      strokeLines(context, ink.muted, [[pixel, bottom, pixel, bottom + TICK]]);
+    }
+    context.fillStyle = ink.text;
+    context.fillText(title, (this.left + this.right) / 2, bottom + 26);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context @param {Ink} ink @param {Tick[]} ticks @param {string} title
+   * @param {number} [edge] Where the axis stands.
+   * @param {1 | -1} [side] Whether its labels go to the right or to the left.
+   */
+  drawUprightAxis(context, ink, ticks, title, edge = this.left, side = -1) {
+    const textAlign = side < 0 ? "right" : "left";
+    Object.assign(context, { fillStyle: ink.muted, textAlign, textBaseline: "middle" });
+    let widest = 0;
+    for (const { pixel, text } of ticks) {
+      const shown = cut(context, text, LABEL_WIDTH);
+      widest = Math.max(widest, context.measureText(shown).width);
+      context.fillText(shown, edge + side * (TICK + 4), pixel);
+      strokeLines(context, ink.muted, [[edge, pixel, edge + side * TICK, pixel]]);
+    }
+    context.save();
+    context.translate(Math.max(8, edge + side * (widest + 22)), (this.top + this.bottom) / 2);
+    context.rotate(-Math.PI / 2);
+    Object.assign(context, { fillStyle: ink.text, textAlign: "center" });
+    context.fillText(cut(context, title, Math.max(this.y.pixels + 30, 150)), 0, 0);
+    context.restore();
+  }
+}

@@ -1,0 +1,76 @@
+// The exact value under the pointer. It is read from the array itself, whatever was drawn.
+
+import { select } from "../data/selection.js";
+import { facts, fill, h } from "../ui/dom.js";
+import * as format from "../ui/format.js";
+
+/** @import { OpenArray } from "../data/array.js" */
+/** @import { Point } from "./gestures.js" */
+
+/** @param {OpenArray} array @param {number[]} index @param {number} [depth] */
+const chunkShape = ({ axes }, index, depth) =>
+  format.shape(
+    axes.map(({ grid, length }, n) => {
+      const [start, stop] = grid?.chunkAt(index[n], depth) ?? [0, length];
+      return stop - start;
+    }),
+  );
+
+export class Readout {
+  element = h("div", { className: "readout", role: "tooltip", hidden: true });
+  /** @type {{index: number[], withChunk: boolean} | undefined} */
+  #wanted;
+  #shownKey = "";
+  #isReading = false;
+
+  /** @param {OpenArray} array @param {AbortSignal} lifetime */
+  constructor(array, lifetime) {
+    this.array = array;
+    this.lifetime = lifetime;
+  }
+
+  hide() {
+    this.#wanted = undefined;
+    this.#shownKey = "";
+    this.element.hidden = true;
+  }
+
+  /**
+   * @param {number[]} index @param {boolean} withChunk @param {Point} point
+   * @param {{width: number, height: number}} room
+   */
+  show(index, withChunk, point, room) {
+    const x = point.x > room.width / 2 ? `${point.x - 14}px - 100%` : `${point.x + 14}px`;
+    const y = point.y > room.height / 2 ? `${point.y - 14}px - 100%` : `${point.y + 14}px`;
+    this.element.style.translate = `calc(${x}) calc(${y})`;
+    this.#wanted = { index, withChunk };
+    if (!this.#isReading) void this.#follow();
+  }
+
+  /** One request at a time, and a value appears only together with its own place. */
+  async #follow() {
+    const { array } = this;
+    this.#isReading = true;
+    while (this.#wanted && JSON.stringify(this.#wanted) !== this.#shownKey) {
+      const { index, withChunk } = this.#wanted;
+      this.#shownKey = JSON.stringify(this.#wanted);
+      const [value, units] = await array.exact(select(index), this.lifetime).then(
+        (data) => [format.exact(data, array.dtype), format.symbol(array.units)],
+        (error) => ["", error.message],
+      );
+      /** @type {[string, string | Node][]} */
+      const places = array.axes.map((axis, n) => [
+        axis.name,
+        h("span", {}, format.label(axis, index[n]), h("code", {}, `[${index[n]}]`)),
+      ]);
+      if (withChunk) {
+        places.push(["chunk", chunkShape(array, index)]);
+        if (array.node.subchunk_shapes.length > 0)
+          places.push(["shard", chunkShape(array, index, 0)]);
+      }
+      fill(this.element, h("p", {}, h("output", {}, value), " ", units), facts(places));
+      this.element.hidden = !this.#wanted;
+    }
+    this.#isReading = false;
+  }
+}
