@@ -51,7 +51,10 @@ function types(root) {
     zarr_format: 2,
     shape: [2],
     chunks: [2],
-    dtype: [["id", "|u1"], ["name", "|S3"]],
+    dtype: [
+      ["id", "|u1"],
+      ["name", "|S3"],
+    ],
     compressor: null,
     filters: null,
     fill_value: null,
@@ -65,7 +68,10 @@ function types(root) {
 function pyramid(root) {
   const datasets = [0, 1, 2].map((level) => {
     const [factor, side] = [8 ** level, 32_768 / 8 ** level];
-    array(join(root, `s${level}`), "uint8", [side, side], { chunks: [256, 256], fill_value: level });
+    array(join(root, `s${level}`), "uint8", [side, side], {
+      chunks: [256, 256],
+      fill_value: level,
+    });
     const coordinateTransformations = [{ type: "scale", scale: [factor, factor] }];
     return { path: `s${level}`, coordinateTransformations };
   });
@@ -84,9 +90,14 @@ export function writeFixtures(root) {
   types(join(root, "types"));
   pyramid(join(root, "pyramid"));
   array(join(root, "huge"), "float32", [100_000, 100_000], { chunks: [512, 512], fill_value: 7 });
-  array(join(root, "long"), "int32", [1e12], { chunks: [1000], values: counting(1000, Int32Array) });
+  array(join(root, "long"), "int32", [1e12], {
+    chunks: [1000],
+    values: counting(1000, Int32Array),
+  });
   array(join(root, "damaged"), "float32", [8, 8], { values: "short" });
-  array(join(root, "unsupported"), "uint8", [8], { codecs: [{ name: "bytes" }, { name: "quantum" }] });
+  array(join(root, "unsupported"), "uint8", [8], {
+    codecs: [{ name: "bytes" }, { name: "quantum" }],
+  });
   group(join(root, "nothing"));
   group(join(root, "south"));
   const dimension_names = ["lat", "lon"];

@@ -13,7 +13,10 @@ export async function serve(sources, env = {}) {
   const binary = process.env.HYPERSLAB_BINARY;
   assert.ok(binary, "set HYPERSLAB_BINARY to the hyperslab binary");
   const options = ["--listen", "127.0.0.1:0", "--log", "off"];
-  const child = spawn(binary, ["serve", ...sources, ...options], { env, stdio: ["ignore", "pipe", "inherit"] });
+  const child = spawn(binary, ["serve", ...sources, ...options], {
+    env,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   process.on("exit", () => child.kill("SIGKILL"));
   for await (const line of createInterface(child.stdout)) {
     return {
@@ -35,7 +38,7 @@ export function launch() {
 /** Waits until nothing has been loading for three frames. */
 export function settled(page) {
   return page.evaluate(async () => {
-    for (let calm = 0; calm < 3; ) {
+    for (let calm = 0; calm < 3;) {
       await new Promise(requestAnimationFrame);
       const isStarted = document.querySelector("#main :is(.heading, .notice)");
       calm = isStarted && !document.querySelector("#page [aria-busy=true]") ? calm + 1 : 0;

@@ -101,7 +101,10 @@ export class SelectionPanel {
     this.#message.textContent = "";
     void this.latest.run(async (signal) => {
       await new Promise((resolve) => setTimeout(resolve, REST_MS));
-      const plan = await array.plan(selection.sel, signal);
+      const plan = await array.plan(selection.sel, signal).catch((error) => {
+        if (!signal.aborted) [this.#cost, this.#statistics].forEach((part) => fill(part));
+        throw error;
+      });
       fill(this.#cost, ...costOf(plan));
       if (!isPlottable(array.dtype) || isComplex(array.dtype) || plan.refused) {
         fill(this.#statistics);
@@ -116,8 +119,11 @@ export class SelectionPanel {
 
   /** @param {Selection} selection @param {AbortSignal} signal */
   async #measure({ sel }, signal) {
-    const stats = await getJson("stats", this.array.path, this.array.query(sel), signal);
-    fill(this.#statistics, statisticsOf(stats));
+    const statistics = await getJson("stats", this.array.path, this.array.query(sel), signal).then(
+      statisticsOf,
+      (error) => h("p", "hint", `No statistics: ${error.message}`),
+    );
+    if (!signal.aborted) fill(this.#statistics, statistics);
   }
 
   /** The browser streams it to disk. A link cannot carry a header, so the token is in its URL. */

@@ -1,0 +1,159 @@
+// One server and one browser for a file of tests, and the things that a test does to a page.
+
+import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+import { writeFixtures } from "./fixtures.js";
+import { launch, serve, settled } from "./support.js";
+
+export const TEMPERATURE = "demo/climate.zarr/temperature";
+
+/** The samples are the source `demo`, and the fixtures in `folder` are `lab`. */
+export const session = { folder: "", url: "" };
+
+let [server, browser] = [];
+
+before(async () => {
+  session.folder = mkdtempSync(join(tmpdir(), "hyperslab-viewer-"));
+  writeFixtures(session.folder);
+  [server, browser] = await Promise.all([serve(["--demo", `lab=${session.folder}`]), launch()]);
+  session.url = server.url;
+});
+
+after(async () => {
+  await Promise.all([browser?.close(), server?.stop()]);
+  rmSync(session.folder, { recursive: true });
+});
+
+export async function api(target) {
+  const response = await fetch(`${session.url}v1/${target}`);
+  assert.equal(response.status, 200, target);
+  return response.json();
+}
+
+export const values = async (path, sel) => (await api(`slice/${path}?sel=${sel}`)).data;
+
+class Viewer {
+  /** Every URL that the page has asked for. */
+  requests = [];
+  /** HTTP statuses that the test provokes, and that the browser therefore logs. */
+  expected = [];
+  base = session.url;
+
+  constructor(page) {
+    this.page = page;
+    this.plot = page.locator("#main canvas").first();
+  }
+
+  async open(target) {
+    await this.page.goto("about:blank");
+    await this.page.goto(target === undefined ? this.base : `${this.base}#/${target}`);
+    await this.settled();
+  }
+
+  settled() {
+    return settled(this.page);
+  }
+
+  async click(name) {
+    await this.page.getByRole("button", { name, exact: true }).click();
+    await this.settled();
+  }
+
+  async press(...keys) {
+    for (const key of keys) await this.page.keyboard.press(key);
+    await this.settled();
+  }
+
+  async choose(label, option) {
+    await this.page
+      .getByRole("combobox", { name: label, exact: true })
+      .selectOption({ label: option });
+    await this.settled();
+  }
+
+  async type(label, text) {
+    await this.page.getByLabel(label, { exact: true }).fill(text);
+    await this.press("Enter");
+    await this.page.evaluate(() => document.activeElement.blur());
+  }
+
+  text(selector) {
+    return this.page.locator(selector).innerText();
+  }
+
+  /** The names and values under a selector. */
+  facts(selector = "#inspector") {
+    const read = (rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent));
+    return this.page.locator(`${selector} .facts > div`).evaluateAll(read).then(Object.fromEntries);
+  }
+
+  async selection() {
+    return (await this.text(".sel")).replace(/[[\] ]/g, "");
+  }
+
+  /** Points at a place given as shares of a plot's width and height, and reads what is shown. */
+  async point(across, down, plot = this.plot) {
+    const box = await plot.boundingBox();
+    const [x, y] = [Math.round(box.width * across), Math.round(box.height * down)];
+    await this.page.mouse.move(0, 0);
+    await this.page.mouse.move(box.x + x, box.y + y);
+    await this.page.locator(".readout:visible").waitFor();
+    const places = await this.facts(".readout:visible");
+    const index = Object.values(places).flatMap((text) => /\[(\d+)\]$/.exec(text)?.[1] ?? []);
+    const read = (canvas, at) => [...canvas.getContext("2d").getImageData(...at, 1, 1).data];
+    const pixel = await plot.evaluate(read, [x, y]);
+    return {
+      value: await this.text(".readout:visible output"),
+      index: index.map(Number),
+      places,
+      pixel,
+    };
+  }
+
+  /** The table's rows, without their headings. */
+  cells() {
+    const read = (rows) =>
+      rows.map((row) => [...row.cells].slice(1).map((cell) => cell.textContent));
+    return this.page.locator("tbody tr").evaluateAll(read);
+  }
+
+  /** The requests for tiles and lines so far. */
+  reads() {
+    const raw = this.requests.filter((url) => url.searchParams.get("format") === "raw");
+    return raw.map((url) => ({
+      path: url.pathname.split("/v1/slice/")[1],
+      sel: url.searchParams.get("sel"),
+    }));
+  }
+}
+
+/** A test in a fresh page. It fails on any error in the console, or request to another place. */
+export function viewerTest(name, body, options = {}) {
+  test(name, { timeout: 60_000 }, async (t) => {
+    const permissions = ["clipboard-read", "clipboard-write"];
+    const page = await browser.newPage({
+      viewport: { width: 1360, height: 820 },
+      permissions,
+      ...options,
+    });
+    t.after(() => page.close());
+    page.setDefaultTimeout(15_000);
+    const [viewer, errors] = [new Viewer(page), []];
+    page.on("request", (request) => viewer.requests.push(new URL(request.url())));
+    page.on("pageerror", (error) => errors.push(error.stack));
+    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+    await body(viewer, t);
+    const isExpected = (error) => viewer.expected.some((status) => error.includes(status));
+    assert.deepEqual(
+      errors.filter((error) => !isExpected(error)),
+      [],
+    );
+    assert.deepEqual(
+      viewer.requests.filter((url) => !url.href.startsWith(viewer.base)),
+      [],
+    );
+  });
+}
