@@ -167,7 +167,7 @@ impl Scan {
 
     fn find_as<T: Number>(&self, batch: &Batch, indices: &[u8]) -> Result<Vec<Found>> {
         let (matrix, along) = (&*self.matrix, self.along());
-        let (low, reach) = (along.source(0), along.last_source() - along.source(0));
+        let (low, wanted) = (along.source(0), along.source(0)..along.last_source() + 1);
         let (step, extent) = (along.step().unwrap_or(1), matrix.info.shape[1 - matrix.major]);
         let mut found = Vec::<Found>::new();
         for (line, stored) in (0_u32..).zip(&batch.lines) {
@@ -176,28 +176,21 @@ impl Scan {
                 self.takes[matrix.major].source(stored.taken),
             );
             let first = batch.firsts[line as usize] as usize;
-            let indices = numbers::<T>(&indices[first * size_of::<T>()..][..len * size_of::<T>()])
-                .map(|index| index.to_i128() as u64);
+            let indices = &indices[first * size_of::<T>()..][..len * size_of::<T>()];
             let allowed = matrix
                 .structure
                 .map_or(0..extent, |structure| structure.stored(matrix.major, number, extent));
-            let (start, mut stray) = (found.len(), false);
-            for (value, index) in (first as u32..).zip(indices.clone()) {
-                stray |= !allowed.contains(&index);
-                let offset = index.wrapping_sub(low);
-                if offset <= reach
-                    && self.sieve.as_ref().map_or(step == 1 || offset % step == 0, |sieve| {
-                        sieve[usize::from(index as u16)]
-                    })
-                    && !(self.off_diagonal && index == number)
+            let start = found.len();
+            let keep = |n: usize, index: u64| {
+                if self.sieve.as_ref().map_or(step == 1 || (index - low) % step == 0, |sieve| {
+                    sieve[usize::from(index as u16)]
+                }) && !(self.off_diagonal && index == number)
                 {
-                    found.push(Found { index, line, value });
+                    found.push(Found { index, line, value: (first + n) as u32 });
                 }
-            }
-            if stray
-                && let Some((at, index)) =
-                    stored.entries.clone().zip(indices).find(|(_, index)| !allowed.contains(index))
-            {
+            };
+            if let Some((n, index)) = search::<T, _>(indices, &allowed, &wanted, keep) {
+                let at = stored.entries.start + n as u64;
                 bail!(Damaged, "index {} at position {at} is outside {allowed:?}", index as i64);
             }
             if !found[start..].is_sorted_by_key(|entry| entry.index) {
@@ -265,4 +258,34 @@ impl Scan {
         }
         flush(batch.taken.end, &mut positions, &mut elements)
     }
+}
+
+/// Gives `keep` each index in `wanted`, with its number. Stops at one outside `allowed`.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn search<T: Number, F: FnMut(usize, u64)>(
+    indices: &[u8],
+    allowed: &Range<u64>,
+    wanted: &Range<u64>,
+    mut keep: F,
+) -> Option<(usize, u64)> {
+    const GROUP: usize = 32;
+    let within =
+        |range: &Range<u64>, index: u64| index.wrapping_sub(range.start) < range.end - range.start;
+    for (number, group) in indices.chunks(GROUP * size_of::<T>()).enumerate() {
+        let group = numbers::<T>(group).map(|index| index.to_i128() as u64);
+        // Most groups hold nothing of interest, which a loop without branches finds out quickly.
+        if group
+            .clone()
+            .fold(false, |any, index| any | !within(allowed, index) | within(wanted, index))
+        {
+            for (n, index) in (number * GROUP..).zip(group) {
+                if !within(allowed, index) {
+                    return Some((n, index));
+                } else if within(wanted, index) {
+                    keep(n, index);
+                }
+            }
+        }
+    }
+    None
 }
