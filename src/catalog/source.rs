@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::format::Indexes;
 use crate::format::icechunk::Revision;
 use crate::memory::MIB;
-use crate::store::{Links, Location, MemoryStore, SharedStore, StoreOptions};
+use crate::store::{Links, Location, MemoryStore, SharedStore, StoreOptions, join};
 
 #[derive(rust_embed::Embed)]
 #[folder = "samples/data"]
@@ -37,6 +37,19 @@ impl Source {
         let (root, entry) =
             location.split().filter(|_| is_file).unwrap_or((location.clone(), String::new()));
         Ok(Self::new(root.open(options)?, Some((root, options.clone())), entry))
+    }
+
+    /// Splits a location that may run through a file into a source, and the path inside it.
+    pub fn anchor(location: Location) -> (Location, String) {
+        let (mut root, mut inner) = (location.clone(), String::new());
+        // Only its ending tells that a URL is a file.
+        while let (Location::Url(_), Some((folder, name))) = (&root, root.split()) {
+            if super::detect::file_ending(&name).is_some() {
+                return (root, inner);
+            }
+            (root, inner) = (folder, join(&name, &inner));
+        }
+        location.anchor()
     }
 
     fn new(store: SharedStore, place: Option<(Location, StoreOptions)>, entry: String) -> Self {

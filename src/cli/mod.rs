@@ -14,9 +14,9 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser};
 
+use crate::catalog::Source;
 use crate::config::{Overrides, Settings};
 use crate::service::Service;
-use crate::store::Location;
 
 /// Serves any slice of a chunked array over HTTP.
 #[derive(Parser)]
@@ -74,7 +74,7 @@ impl Subject {
         if settings.sources.contains_key(first) || settings.demo && first == "demo" {
             return Ok((Service::new(settings)?, self.location));
         }
-        let (root, inner) = self.location.parse::<Location>()?.anchor();
+        let (root, inner) = Source::anchor(self.location.parse()?);
         let name = root.name().unwrap_or("data".into());
         settings.demo = false;
         settings.sources = [(name.clone(), root.into())].into();

@@ -164,3 +164,12 @@ fn a_table_that_was_dropped_for_room_is_read_again() {
     }
     assert!(store.take().iter().any(|seen| seen.bytes > 4 << 20));
 }
+
+#[test]
+fn a_url_on_the_command_line_runs_through_the_file() {
+    let folder = folder_with(&json!({"g/a/.zarray": zarray(2), "g/a/0": ["ramp.bin", 4, 2]}));
+    let url = format!("{}/refs.json/g/a", MockStore::start(&folder).url);
+    let output = hyperslab().args(["get", &url]).output().unwrap();
+    let answer: Value = serde_json::from_slice(&output.stdout).expect("it prints JSON");
+    assert_eq!(answer["data"], json!([4, 5]));
+}

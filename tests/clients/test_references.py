@@ -63,7 +63,7 @@ def test_files_combined_along_time(serve, tmp_path):
             file["time"] = np.arange(2) + 2 * part
             file["time"].make_scale("time")
             data = values[2 * part : 2 * part + 2]
-            options = {"compression": "gzip", "shuffle": True, "fletcher32": True}
+            options = {"compression": "gzip", "shuffle": True}
             field = file.create_dataset("field", data=data, chunks=(1, 32, 32), **options)
             field.dims[0].attach_scale(file["time"])
         scans.append(SingleHdf5ToZarr(str(path)).translate())
