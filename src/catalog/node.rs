@@ -92,8 +92,22 @@ impl Node {
     pub(super) fn footprint(&self) -> u64 {
         let axes =
             self.array.iter().flat_map(|array| &array.grid).map(Axis::footprint).sum::<u64>();
-        2048 + 2 * axes + self.attributes().values().map(json_footprint).sum::<u64>()
+        2 * axes + description_footprint(&self.description)
     }
+}
+
+fn description_footprint(description: &Description) -> u64 {
+    let content = match &description.content {
+        Content::Tree(children) => {
+            children.values().map(|child| child.as_deref().map_or(256, description_footprint)).sum()
+        }
+        Content::Array { chunked, .. } => {
+            let inline = chunked.encoding.block().filter(|(_, header)| header.size == 0);
+            inline.map_or(0, |(_, header)| header.used)
+        }
+        _ => 0,
+    };
+    2048 + content + description.attributes.values().map(json_footprint).sum::<u64>()
 }
 
 fn json_footprint(value: &Value) -> u64 {

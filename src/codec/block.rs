@@ -17,7 +17,7 @@ enum Compression {
 
 #[derive(Clone, Debug, Default)]
 pub struct BlockHeader {
-    /// The length of the header itself.
+    /// The length of the header itself, which is zero for values that are held in memory.
     pub size: u64,
     /// Whether the data runs to the end of the file, whatever the sizes say.
     pub streamed: bool,

@@ -156,7 +156,9 @@ impl Values for Dense {
     }
 
     fn is_remote(&self) -> bool {
-        self.array.store.origin().remote
+        // A compressed block is one sequential read, which overlapping slabs would only repeat.
+        let sequential = self.array.encoding.block().is_some() && !self.array.encoding.is_plain();
+        self.array.store.origin().remote && !sequential
     }
 
     fn work(&self, takes: &[Take]) -> Work {

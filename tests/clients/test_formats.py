@@ -1,6 +1,5 @@
 """Files from asdf, zarr-python and TensorStore that the conformance corpus lacks."""
 
-import base64
 import io
 import json
 
@@ -169,7 +168,7 @@ def test_variable_length_bytes(root, get, name, zarr_format):
     items = [b"", b"\xff\x00", b"abc"]
     options = {"dtype": zarr.dtype.VariableLengthBytes(), "zarr_format": zarr_format}
     zarr.create_array(root / name, shape=(3,), chunks=(2,), **options)[:] = np.array(items, object)
-    assert [base64.b64decode(item) for item in get(name).json()["data"]] == items
+    assert [item.encode("latin1") for item in get(name).json()["data"]] == items
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
@@ -198,7 +197,6 @@ def test_n5_axes_and_large_raw_blocks(root, get, read, name):
 
 
 ARRAYS = {
-    "scalar": np.array(2.5),
     "empty": np.zeros((0, 3), "i2"),
     "half": FLOATS.astype("f2"),
     "complex": np.array([1 + 2j, -1e-30j, complex(np.inf, -0.5), 1e22 - 3e-7j]),
@@ -223,13 +221,14 @@ def test_asdf_types(root, read, name, case, storage):
 def test_asdf_views_of_a_large_block(root, read, name, compression):
     base = RNG.integers(0, 99, (40, 50, 60)).astype(">i4")
     tree = {"base": base, "turned": base.transpose(2, 0, 1)[::-2, 3:, ::-1], "line": base[7, :, 9]}
-    tree["table"] = nested_records()
+    tree |= {"table": nested_records(), "scalar": np.array(2.5)}
     with asdf.config_context() as config:
         config.default_array_save_base = True
         asdf.AsdfFile(tree).write_to(root / f"{name}.asdf", all_array_compression=compression)
     for key, expected in tree.items():
         assert_same(read(f"{name}.asdf/{key}"), expected)
-        assert_same(read(f"{name}.asdf/{key}", sel="[5,1,5]"), expected[[5, 1, 5]])
+        if expected.ndim:
+            assert_same(read(f"{name}.asdf/{key}", sel="[5,1,5]"), expected[[5, 1, 5]])
 
 
 @pytest.mark.parametrize("storage", ["internal", "inline"])

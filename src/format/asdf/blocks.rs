@@ -7,12 +7,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
+use tokio::sync::Mutex;
+use twox_hash::XxHash3_128;
 
 use crate::codec::BlockHeader;
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::format::Probe;
 use crate::memory::KIB;
-use crate::store::{Blob, SharedStore, Version, Want};
+use crate::store::{Blob, Version, Want, Watch};
 
 /// The least that a round trip fetches when it is not known how much is needed.
 const READ_AHEAD: u64 = 64 * KIB;
@@ -40,19 +42,46 @@ impl Block {
 
 /// The blocks of one version of a file.
 pub struct Blocks {
-    pub store: SharedStore,
+    pub probe: Probe,
     pub key: String,
-    pub version: Version,
+    tag: u64,
     len: u64,
+    /// Of the tree and of every header, which are all that a description is made from.
+    digest: u128,
+    /// The last other version that was compared with this one, and whether it is laid out alike.
+    compared: Mutex<Option<(u64, bool)>>,
+    /// How many blocks were asked for.
+    most: usize,
     found: Vec<Block>,
     /// Why the blocks after those cannot be found.
     failure: Option<Error>,
 }
 
 impl Blocks {
+    pub fn name(&self) -> String {
+        self.probe.store.name(&self.key)
+    }
+
+    /// Whether these blocks are also those of the file at `version`, as after an append.
+    pub async fn describe(&self, version: &Version) -> Result<bool> {
+        if version.tag == self.tag {
+            return Ok(true);
+        }
+        let mut compared = self.compared.lock().await;
+        if let Some((_, alike)) = compared.filter(|&(tag, _)| tag == version.tag) {
+            return Ok(alike);
+        }
+        let probe = Probe { watch: Watch::default(), ..self.probe.clone() };
+        let Some(head) = Head::open(&probe, &self.key).await? else { return Ok(false) };
+        let now = head.blocks(self.most).await?;
+        let alike = now.digest == self.digest && now.len >= self.len;
+        *compared = Some((now.tag, alike));
+        Ok(alike && now.tag == version.tag)
+    }
+
     /// A block by its number, which counts from the end if it is negative.
     pub fn get(&self, number: i64) -> Result<&Block> {
-        let (name, count) = (self.store.name(&self.key), self.found.len());
+        let (name, count) = (self.name(), self.found.len());
         let from_end = number < 0 && self.failure.is_none();
         let position = usize::try_from(if from_end { number + count as i64 } else { number });
         let Some(block) = position.ok().and_then(|position| self.found.get(position)) else {
@@ -71,7 +100,7 @@ impl Blocks {
 
 /// A file, read as far as its first block.
 pub struct Head {
-    store: SharedStore,
+    probe: Probe,
     key: String,
     blob: Blob,
     /// All that precedes the first block.
@@ -108,8 +137,8 @@ impl Head {
             let wanted = (4 * held).min(limit.saturating_add(READ_AHEAD)).min(blob.len());
             start = [start, blob.read(held..wanted).await?].concat().into();
         };
-        let (store, key, text) = (probe.store.clone(), key.into(), start.slice(..first));
-        Ok(Some(Self { store, key, blob, text, fetched: [(0, start)].into(), hints: None }))
+        let (probe, key, text) = (probe.clone(), key.into(), start.slice(..first));
+        Ok(Some(Self { probe, key, blob, text, fetched: [(0, start)].into(), hints: None }))
     }
 
     /// The YAML, with the comments before it, and the padding after it.
@@ -141,7 +170,8 @@ impl Head {
         // Without its magic the first block would pass for padding, and the second for the first.
         let mut failure = find(self.split()?.1, b"\0\x30\0\0\0")
             .map(|_| error!(Damaged, "the header of block 0 is damaged"));
-        let mut start = self.text.len() as u64;
+        let (mut start, mut digest) = (self.text.len() as u64, XxHash3_128::new());
+        digest.write(&self.text);
         while failure.is_none() && start < len && found.len() < most {
             let bytes = self.header_at(start).await?;
             if bytes.starts_with(INDEX) || bytes.iter().all(|&byte| byte == 0) {
@@ -150,6 +180,7 @@ impl Head {
             if found.len() == MAX_BLOCKS {
                 bail!(TooLarge, "it has more blocks than the limit, {MAX_BLOCKS}");
             }
+            digest.write(&bytes);
             match BlockHeader::parse(&bytes).and_then(|header| sized(header, len - start)) {
                 Ok(header) => {
                     let next = (start + header.size).saturating_add(header.allocated);
@@ -163,8 +194,19 @@ impl Head {
             failure = Some(error!(Damaged, "it is cut short after {} blocks", found.len()));
         }
         self.blob.confirm()?;
-        let version = self.blob.version().clone();
-        Ok(Blocks { store: self.store, key: self.key, version, len, found, failure })
+        let Self { probe, key, blob, .. } = self;
+        let (tag, digest) = (blob.version().tag, digest.finish_128());
+        Ok(Blocks {
+            probe,
+            key,
+            tag,
+            len,
+            digest,
+            compared: Mutex::default(),
+            most,
+            found,
+            failure,
+        })
     }
 
     fn held(&self, range: &Range<u64>) -> Option<Bytes> {

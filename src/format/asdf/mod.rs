@@ -11,7 +11,7 @@ mod zarr;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::{FutureExt, StreamExt};
 
@@ -26,22 +26,19 @@ const FORMAT: &str = "asdf";
 const AT_ONCE: usize = 32;
 
 /// What the arrays of one file are described from.
-struct File<'a> {
-    probe: &'a Probe,
-    key: &'a str,
+struct File {
     blocks: Arc<Blocks>,
     /// The bytes of inline values and chunk maps that the description holds.
     held: AtomicU64,
 }
 
-impl File<'_> {
+impl File {
     /// Counts `bytes` more against the limit on metadata.
     fn hold(&self, bytes: u64) -> Result<()> {
-        let limit = self.probe.limit;
+        let limit = self.blocks.probe.limit;
         let add = |held: u64| held.checked_add(bytes).filter(|&held| held <= limit);
-        let order = std::sync::atomic::Ordering::Relaxed;
         ensure!(
-            self.held.try_update(order, order, add).is_ok(),
+            self.held.try_update(Relaxed, Relaxed, add).is_ok(),
             TooLarge,
             "its inline arrays and chunk maps need {bytes} more bytes; the limit, max_metadata, is {limit}"
         );
@@ -53,7 +50,7 @@ impl File<'_> {
             Tag::Zarr => zarr::describe(self, item).await,
             _ => ndarray::describe(self, item).await,
         };
-        described.map(Arc::new).map_err(|error| error.at(self.probe.store.name(self.key)))
+        described.map(Arc::new).map_err(|error| error.at(self.blocks.name()))
     }
 }
 
@@ -66,9 +63,9 @@ pub async fn detect(probe: &Probe, key: &str) -> Result<Option<Description>> {
 
 async fn describe(probe: &Probe, key: &str) -> Result<Option<Description>> {
     let Some(head) = Head::open(probe, key).await? else { return Ok(None) };
-    let root = yaml::parse(head.tree()?)?;
+    let root = yaml::parse(head.tree()?, probe.limit)?;
     let blocks = Arc::new(head.blocks(usize::MAX).await?);
-    let file = File { probe, key, blocks, held: AtomicU64::new(0) };
+    let file = File { blocks, held: AtomicU64::new(0) };
     let mut found = HashMap::new();
     find_arrays(&root, &mut found);
     let pending: Vec<_> = found

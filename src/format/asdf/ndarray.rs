@@ -66,7 +66,7 @@ impl View {
 }
 
 /// Describes an ndarray, or a quantity that wraps one.
-pub async fn describe(file: &File<'_>, item: &Item) -> Result<Description> {
+pub async fn describe(file: &File, item: &Item) -> Result<Description> {
     let (array, mut attributes) = match item.quantity() {
         Some(value) => (value, members(item, &["value"])),
         None => (item, Attributes::new()),
@@ -84,7 +84,7 @@ pub async fn describe(file: &File<'_>, item: &Item) -> Result<Description> {
     Ok(Description { format: FORMAT, attributes, content })
 }
 
-async fn mask(file: &File<'_>, given: &Item, array: &ArrayInfo) -> Result<Option<Mask>> {
+async fn mask(file: &File, given: &Item, array: &ArrayInfo) -> Result<Option<Mask>> {
     if matches!(given.node, Node::List(_) | Node::Map(_)) {
         let flags = view(file, given).await?.0.broadcast(&array.shape)?;
         return Ok(Some(Mask::Array(flags.chunked()?)));
@@ -95,7 +95,7 @@ async fn mask(file: &File<'_>, given: &Item, array: &ArrayInfo) -> Result<Option
 }
 
 /// The values of an ndarray, and which of them are null if any is.
-async fn view(file: &File<'_>, item: &Item) -> Result<(View, Option<View>)> {
+async fn view(file: &File, item: &Item) -> Result<(View, Option<View>)> {
     let members = members(item, &["data", "mask"]);
     let Some(data) = item.as_list().map(|_| item).or_else(|| item.get("data")) else {
         return Ok((stored(file, &members).await?, None));
@@ -109,7 +109,7 @@ async fn view(file: &File<'_>, item: &Item) -> Result<(View, Option<View>)> {
     Ok((View::in_memory(info, values), nulls.contains(&1).then(|| View::in_memory(flags, nulls))))
 }
 
-async fn stored(file: &File<'_>, members: &Attributes) -> Result<View> {
+async fn stored(file: &File, members: &Attributes) -> Result<View> {
     let (blocks, number) = match json::required(members, "source")? {
         Value::String(uri) => (external(file, &uri).await?, 0),
         number => (file.blocks.clone(), json::typed(number)?),
@@ -165,13 +165,14 @@ fn layout(info: &ArrayInfo, offset: u64, strides: Option<Vec<i64>>, len: u64) ->
 }
 
 /// The first block of the file that `uri` names.
-async fn external(file: &File<'_>, uri: &str) -> Result<Arc<Blocks>> {
+async fn external(file: &File, uri: &str) -> Result<Arc<Blocks>> {
     let reference = match uri.contains("://") {
         true => uri.into(),
         false => percent_decode_str(uri).decode_utf8_lossy(),
     };
-    let (store, key) = file.probe.links.follow(file.key, &reference)?;
-    let (probe, name) = (file.probe.on(store.clone()), store.name(&key));
+    let Blocks { probe, key, .. } = &*file.blocks;
+    let (store, key) = probe.links.follow(key, &reference)?;
+    let (probe, name) = (probe.on(store.clone()), store.name(&key));
     let first = async {
         match Head::open(&probe, &key).await? {
             Some(head) => head.blocks(1).await,

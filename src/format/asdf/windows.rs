@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::blocks::Blocks;
-use crate::error::{Result, error};
+use crate::error::{Result, bail};
 use crate::store::{Blob, Entry, Origin, SharedStore, Store, Want};
 
 /// The bytes of the file that a key stands for, or `None` if it is absent.
@@ -32,12 +32,13 @@ impl<F: Locate> Store for Windows<F> {
             Want::Known(version) => Want::Known(version),
             _ => Want::Nothing,
         };
-        // In another version of the file, these bytes may be anything.
-        let blob = self.file.store.open(&self.file.key, want).await?;
-        let blob = blob.filter(|blob| blob.version().tag == self.file.version.tag);
-        let changed =
-            || error!(Changed, "{}: it changed while it was being read; try again", self.name(key));
-        blob.ok_or_else(changed)?.slice(window).map(Some)
+        match self.file.probe.store.open(&self.file.key, want).await? {
+            Some(blob) if self.file.describe(blob.version()).await? => blob.slice(window).map(Some),
+            // In a file that was written anew, these bytes may be anything.
+            _ => {
+                bail!(Changed, "{}: it changed while it was being read; try again", self.name(key))
+            }
+        }
     }
 
     async fn list(&self, _: &str) -> Result<Option<Vec<Entry>>> {
@@ -45,10 +46,10 @@ impl<F: Locate> Store for Windows<F> {
     }
 
     fn origin(&self) -> Origin {
-        self.file.store.origin()
+        self.file.probe.store.origin()
     }
 
     fn name(&self, _: &str) -> String {
-        self.file.store.name(&self.file.key)
+        self.file.name()
     }
 }

@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 128;
 /// The most that all aliases may expand to.
 const MAX_ALIASED: u64 = 64 * MIB;
 /// What an item weighs besides its text.
-const ITEM_BYTES: u64 = 64;
+const ITEM_BYTES: u64 = 128;
 
 /// The tags that change how an item is read. Any other is looked through.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -142,6 +142,12 @@ impl Open {
         let (mut own, mut merged) = (Vec::new(), Vec::new());
         for (n, [key, value]) in self.items.as_chunks().0.iter().enumerate() {
             if self.merges.binary_search(&(2 * n)).is_err() {
+                let simple = key.depth == 0 || key.depth == 1 && key.as_list().is_some();
+                ensure!(
+                    simple,
+                    Unsupported,
+                    "keys that are mappings or nested lists are not supported"
+                );
                 let name = match key.to_json() {
                     Value::String(name) => name,
                     other => other.to_string(),
@@ -165,11 +171,11 @@ impl Open {
     }
 }
 
-/// The first document of `text`, or null if there is none.
-pub fn parse(text: &str) -> Result<Arc<Item>> {
+/// The first document of `text`, or null if there is none. Its items may weigh up to `limit`.
+pub fn parse(text: &str, limit: u64) -> Result<Arc<Item>> {
     let null = || Item::new(Tag::Other, Node::Plain(Value::Null));
     let (mut open, mut anchors) = (Vec::<Open>::new(), HashMap::<usize, Arc<Item>>::new());
-    let mut aliased = 0;
+    let (mut aliased, mut room) = (0, limit / ITEM_BYTES);
     for event in Parser::new_from_str(text) {
         let (event, _) = event.map_err(|cause| match cause.info() {
             deep if deep.contains("limit") => {
@@ -211,6 +217,13 @@ pub fn parse(text: &str) -> Result<Arc<Item>> {
             }
             _ => continue,
         };
+        room = room.checked_sub(1).ok_or_else(|| {
+            let most = limit / ITEM_BYTES;
+            error!(
+                TooLarge,
+                "its tree has over {most} items, which is the limit that max_metadata sets"
+            )
+        })?;
         if anchor != 0 {
             anchors.insert(anchor, item.clone());
         }

@@ -14,7 +14,7 @@ use crate::store::Want;
 
 const ABSENT: i32 = -1;
 
-pub async fn describe(file: &File<'_>, item: &Item) -> Result<Description> {
+pub async fn describe(file: &File, item: &Item) -> Result<Description> {
     let members = members(item, &[]);
     ensure!(
         !members.contains_key("store"),
@@ -39,10 +39,7 @@ pub async fn describe(file: &File<'_>, item: &Item) -> Result<Description> {
             Some(&number) if number >= 0 => {
                 blocks.get(number.into()).map(|block| Some(block.start..block.data().end))
             }
-            _ => {
-                let name = blocks.store.name(&blocks.key);
-                bail!(Damaged, "{name}: the chunk map has no block for chunk {key}")
-            }
+            _ => bail!(Damaged, "{}: the chunk map has no block for chunk {key}", blocks.name()),
         }
     });
     let attributes = json::optional(&members, ".zattrs")?.unwrap_or_default();
@@ -56,7 +53,7 @@ pub async fn describe(file: &File<'_>, item: &Item) -> Result<Description> {
 }
 
 /// The block number of each of `count` chunks, in C order.
-async fn chunk_map(file: &File<'_>, number: i64, count: u64) -> Result<Vec<i32>> {
+async fn chunk_map(file: &File, number: i64, count: u64) -> Result<Vec<i32>> {
     let block = file.blocks.get(number)?;
     let (len, data) = (block.header.decoded_len(), block.data());
     ensure!(

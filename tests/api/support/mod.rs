@@ -1,6 +1,7 @@
 //! Servers, stores and arrays for the tests.
 
 mod arrays;
+pub mod asdf;
 mod server;
 mod store;
 mod wire;
