@@ -6,7 +6,7 @@ use super::batch;
 use crate::array::{ArrayInfo, Piece, Sink, View};
 use crate::error::Result;
 use crate::grid::{Axis, Take, Takes};
-use crate::read::{Reading, SharedValues, Values, Work};
+use crate::read::{Engine, Reading, SharedValues, Values, Work};
 
 pub struct Masked {
     pub values: SharedValues,
@@ -36,6 +36,10 @@ impl Values for Masked {
 
     fn element_weight(&self) -> u64 {
         2 * self.values.element_weight() + self.mask.element_weight()
+    }
+
+    fn resumes(&self, engine: &Engine, takes: &[Take]) -> bool {
+        self.values.resumes(engine, takes)
     }
 
     /// The two arrays may be chunked differently, so both are assembled, a bounded part at a time.

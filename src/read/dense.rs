@@ -156,9 +156,7 @@ impl Values for Dense {
     }
 
     fn is_remote(&self) -> bool {
-        // A compressed block is one sequential read, which overlapping slabs would only repeat.
-        let sequential = self.array.encoding.block().is_some() && !self.array.encoding.is_plain();
-        self.array.store.origin().remote && !sequential
+        self.array.store.origin().remote
     }
 
     fn work(&self, takes: &[Take]) -> Work {

@@ -112,7 +112,9 @@ impl Plan {
                 return Ok(paid(assembly.finish(), [permit]));
             }
         }
-        let slab = fill(Reading::new(&self.engine, work), self.values, self.takes).await?;
+        let reading = Reading::new(&self.engine, work).resuming_streams();
+        let slab = fill(reading.clone(), self.values, self.takes).await?;
+        reading.finish_streams().await?;
         Ok(paid(slab, [permit]))
     }
 
@@ -127,13 +129,14 @@ impl Plan {
         let (budget, bytes) = (&self.engine.budget, self.bytes());
         let needed = bytes + self.weight.min(budget.share() / 2);
         let mut permit = budget.slabs.reserve(needed, self.weight).await;
-        let reading = Reading::new(&self.engine, work);
+        let reading = Reading::new(&self.engine, work).resuming_streams();
         let (mut joined, mut end) = (Buffer::new(bytes as usize), 0);
         for takes in cuts {
             let part = fill(reading.clone(), self.values.clone(), takes).await?.values;
             joined[end..][..part.len()].copy_from_slice(&part);
             end += part.len();
         }
+        reading.finish_streams().await?;
         permit.shrink(bytes);
         Ok(paid(joined.into(), [permit]))
     }
@@ -141,13 +144,14 @@ impl Plan {
     /// Slabs are filled ahead of the consumer, as far as the request's share of memory allows.
     fn many_slabs(self, cuts: Cuts, work: Work) -> impl Stream<Item = Result<Slab>> {
         let is_lighter = self.is_lighter_once_made();
-        let Self { engine, values, weight: total, .. } = self;
+        let Self { engine, values, takes, weight: total, .. } = self;
         let (reading, share) = (
             Reading::new(&engine, work).resuming_streams(),
             Arc::new(Pool::new(engine.budget.share())),
         );
         let (whole, mut remaining) = (reading.clone(), cuts.clone().count());
-        let at_once = if values.is_remote() { 2 } else { 1 };
+        // A stream that served a later slab first would have to begin again.
+        let at_once = if values.is_remote() && !values.resumes(&engine, &takes) { 2 } else { 1 };
         let (reserver, element) = (engine.clone(), values.element_weight());
         // Permits are taken in the order of the slabs, so a later one never blocks an earlier.
         let reserve = move |takes: Takes| {

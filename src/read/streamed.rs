@@ -115,8 +115,8 @@ impl Reading {
     pub(super) async fn finish_streams(&self) -> Result<()> {
         let Some(streams) = &self.streams else { return Ok(()) };
         for (_, cursor) in streams.0.lock().await.drain() {
-            let _permit = self.engine.budget.decoding.reserve(FOOTPRINT).await;
-            cursor.finish().await?;
+            let _permit = self.engine.budget.to_decode(FOOTPRINT, cursor.blob.is_remote()).await;
+            self.engine.run(cursor.finish()).await?;
         }
         Ok(())
     }
@@ -124,7 +124,7 @@ impl Reading {
 
 /// Goes through a whole block for the sake of its checksum.
 pub(super) async fn verify(reading: &Reading, array: &Chunked, header: &BlockHeader) -> Result<()> {
-    let _permit = reading.engine.budget.decoding.reserve(FOOTPRINT).await;
+    let _permit = reading.engine.budget.to_decode(FOOTPRINT, array.store.origin().remote).await;
     Cursor::open(reading, array, header).await?.finish().await
 }
 
@@ -137,7 +137,7 @@ pub(super) async fn pieces(
 ) -> Result<()> {
     let (array, own) = (&*dense.array, Streams::default());
     let mut cursors = reading.streams.as_deref().unwrap_or(&own).0.lock().await;
-    let _permit = reading.engine.budget.decoding.reserve(FOOTPRINT).await;
+    let _permit = reading.engine.budget.to_decode(FOOTPRINT, array.store.origin().remote).await;
     // A cursor that fails, or whose read is dropped, is not put back.
     let mut cursor = match cursors.remove(&dense.id) {
         Some(cursor) => cursor,

@@ -133,6 +133,7 @@ fn no_cut_or_flipped_byte_of_the_blocks_gives_a_wrong_value() {
             match reply.status {
                 200 => assert_eq!(reply.body, [value; 3], "{file}/{name}"),
                 501 => reply.refused(501, "compress"),
+                413 => reply.refused(413, "max_decoded"),
                 _ => reply.refused(502, file),
             }
         }

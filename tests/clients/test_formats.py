@@ -85,7 +85,10 @@ V2 = {
     "zfpy_accuracy": ("<f4", [], numcodecs.ZFPY(tolerance=0.1)),
     "zfpy_rate": ("<f8", [], numcodecs.ZFPY(mode=zfpy.mode_fixed_rate, rate=9)),
     "zfpy_precision": ("<f8", [], numcodecs.ZFPY(mode=zfpy.mode_fixed_precision, precision=9)),
-} | {f"pcodec_{t}": (t, [], numcodecs.PCodec()) for t in "u2 i2 u4 i4 u8 f2 f4 f8".split()}
+} | {
+    f"pcodec_{t}": (t, [], numcodecs.PCodec())
+    for t in ["u2", "i2", "u4", "i4", "u8", "f2", "f4", "f8"]
+}
 
 
 def values(dtype):
