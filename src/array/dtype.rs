@@ -151,6 +151,11 @@ impl DataType {
         matches!(self, Self::Float16 | Self::BFloat16 | Self::Float32 | Self::Float64)
     }
 
+    /// Whether elements are integers, floats or booleans.
+    pub fn is_real(&self) -> bool {
+        super::with_number!(self, _T => true, else false)
+    }
+
     /// The type of the real and of the imaginary part of a complex number.
     pub fn complex_part(&self) -> Option<Self> {
         match self {
