@@ -20,7 +20,7 @@ use crate::catalog::{Array, Children, Node};
 use crate::error::{Result, error};
 use crate::format::zarr::grid::spell;
 use crate::output::{element, npy};
-use crate::query::Decoding;
+use crate::query::{Axes, Decoding};
 
 /// How long the list of sources waits for any one of them.
 const SOURCE_PATIENCE: Duration = Duration::from_secs(3);
@@ -105,7 +105,7 @@ fn kind(node: &Node) -> NodeKind {
 }
 
 impl ArrayDetails {
-    fn new(node: &Node, array: &Array) -> Result<Self> {
+    fn new(node: &Node, array: &Array, axes: &Axes) -> Result<Self> {
         let info = array.values.info();
         // An array that cannot be decoded is still described, and its slices say why.
         let decoding = Decoding::of(node).ok().flatten();
@@ -115,7 +115,7 @@ impl ArrayDetails {
             dtype: dtype.to_string(),
             stored_dtype: info.dtype.to_string(),
             numpy_dtype: dtype.numpy().or_else(|| npy::descr(dtype)),
-            dims: info.dims.clone(),
+            dims: axes.dims().into(),
             fill_value: element::value(&info.dtype, &info.fill[..info.dtype.size()], &info.fill)?,
             chunk_shapes: array.grid.iter().map(spell).collect(),
             subchunk_shapes: array.subchunks.clone(),
@@ -203,7 +203,10 @@ pub async fn node(
     let (catalog, limit) = (&app.service.catalog, page.limit());
     let node = catalog.node(&target.path).await?;
     let details = match &node.array {
-        Some(array) => Details::Array(ArrayDetails::new(&node, array)?.into()),
+        Some(array) => {
+            let axes = Axes::new(&app.service.engine, catalog, &target.path, &node).await?;
+            Details::Array(ArrayDetails::new(&node, array, &axes)?.into())
+        }
         None => catalog.children(&target.path, page.cursor, limit).await?.into(),
     };
     let document = NodeDocument {

@@ -53,8 +53,11 @@ impl Decoding {
         let (scale, offset) =
             (factor(attributes, "scale_factor")?, factor(attributes, "add_offset")?);
         let is_packed = scale.is_some() || offset.is_some();
-        let is_real = with_number!(&source, T => size_of::<T>() > 0, else false);
-        ensure!(is_real || !is_packed, Unsupported, "packed {source} is not supported; {ESCAPE}");
+        ensure!(
+            source.is_real() || !is_packed,
+            Unsupported,
+            "packed {source} is not supported; {ESCAPE}"
+        );
 
         let declared = declared_missing(attributes, &source);
         let element =
@@ -76,6 +79,11 @@ impl Decoding {
         };
         let changes = is_packed || has_mask_array || dtype != *stored || !missing.is_empty();
         Ok(changes.then_some(Self { source, missing, scale, offset, dtype }))
+    }
+
+    /// Whether this only marks missing values among elements of type `stored`.
+    pub fn only_masks(&self, stored: &DataType) -> bool {
+        self.source == *stored && self.scale.is_none() && self.offset.is_none()
     }
 
     /// Decodes `values`, whose elements are missing wherever `mask` is not zero.

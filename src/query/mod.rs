@@ -1,11 +1,13 @@
 //! What a request asks of an array, as steps on the engine's stream.
 
 mod answer;
+mod axes;
 mod batch;
 mod blocks;
 mod cast;
 mod coords;
 mod decode;
+mod labels;
 mod map;
 mod mask;
 mod outlet;
@@ -17,17 +19,22 @@ mod sparse;
 pub mod view;
 
 pub use answer::Answer;
+pub use axes::Axes;
 pub use blocks::{Block, Blocks};
 pub use decode::Decoding;
 pub use outlet::Paid;
 pub use reduce::{Bins, Stats};
 pub use request::Request;
 
-use crate::catalog::Catalog;
+use self::points::{Gathered, PointList};
+use crate::catalog::{Catalog, Node};
 use crate::error::{Result, ensure};
-use crate::grid::{Selection, Selector, find_axis};
+use crate::grid::{Pick, Selection, Selector, find_axis};
 use crate::output::Header;
 use crate::read::{Engine, Plan, Reading, SharedValues, Work};
+
+/// The name of the axis that `points` adds.
+const POINT: &str = "point";
 
 /// A request, resolved against an array. No chunk of that array has been read yet.
 pub struct Query {
@@ -35,12 +42,16 @@ pub struct Query {
     pub stored: (SharedValues, Selection),
     pub header: Header,
     /// The array whose selection is the result: the stored one, behind every step of the request.
+    ///
+    /// It has the stored axes, after a first one for `points` if there are any.
     pub result: (SharedValues, Selection),
     pub plan: Plan,
     /// Whether labels were used to select.
     pub by_label: bool,
     /// The name and label of each axis that `at` dropped.
     pub taken: Vec<(String, String)>,
+    axes: Axes,
+    points: Vec<PointList>,
 }
 
 impl Query {
@@ -50,59 +61,92 @@ impl Query {
         path: &str,
         request: &Request,
     ) -> Result<Self> {
-        let node = catalog.node(path).await?;
-        let values = node.array()?.values.clone();
-        let info = values.info();
-        let mut selector = Selector::new(&info.shape, &info.dims);
-        if let Some(sel) = &request.sel {
-            selector.parse(sel).map_err(|error| error.at("sel"))?;
-        }
-        let selection = selector.finish();
-        let mut result = (values.clone(), selection.clone());
-        if request.decode != Some(false)
-            && let Some(decoding) = Decoding::of(&node)?
-        {
-            let mask =
-                decode::mask_of(&Reading::new(engine, Work::default()), node.array()?).await?;
-            result.0 = decoding.apply(result.0, mask);
-        }
-        if let Some(reduction) = request.reduce {
-            let axes = match &request.axis {
-                Some(names) => {
-                    reduced_axes(names, &info.dims, &selection).map_err(|error| error.at("axis"))?
-                }
-                None => selection.kept().collect(),
-            };
-            result = reduce::reduce(result, reduction, &axes)?;
-        }
         ensure!(
             request.reduce.is_some() || request.axis.is_none(),
             BadRequest,
             "axis: it needs reduce"
         );
+        let node = catalog.node(path).await?;
+        let axes = Axes::new(engine, catalog, path, &node).await?;
+        let mut selector = Selector::new(axes.shape(), axes.dims());
+        if let Some(sel) = &request.sel {
+            selector.parse(sel).map_err(|error| error.at("sel"))?;
+        }
+        // The rarer steps are boxed, so that a plain request does not carry their state.
+        let (mut taken, mut points) = (Vec::new(), Vec::new());
+        if !request.at.is_empty() {
+            let selected = Box::pin(axes.select(&request.at, &mut selector)).await;
+            taken = selected.map_err(|error| error.at("at"))?;
+        }
+        if let Some(given) = &request.points {
+            points = Box::pin(given.resolve(&axes)).await.map_err(|error| error.at("points"))?;
+            for (axis, list) in &points {
+                selector
+                    .choose(*axis, Pick::List(list.clone()), false)
+                    .map_err(|error| error.at("points"))?;
+            }
+        }
+        let stored = (node.array()?.values.clone(), selector.finish());
+
+        let mut result = (gathered(&stored.0, &points)?, stored.1.clone());
+        if !points.is_empty() {
+            result.1 = Gathered::selection(result.1, &points);
+        }
+        if request.decode != Some(false)
+            && let Some(decoding) = Decoding::of(&node)?
+        {
+            result.0 = decoding.apply(result.0, Box::pin(mask(engine, &node, &points)).await?);
+        }
+        if let Some(reduction) = request.reduce {
+            let reduced = reduced_axes(request.axis.as_deref(), axes.dims(), &result.1);
+            result =
+                reduce::reduce(result, reduction, &reduced.map_err(|error| error.at("axis"))?)?;
+        }
         if let Some(dtype) = &request.dtype {
             result.0 = cast::cast(result.0, dtype).map_err(|error| error.at("dtype"))?;
         }
-        let dims = result.1.kept().map(|axis| info.dims[axis].clone()).collect();
-        let header = Header { shape: result.1.shape(), dtype: result.0.info().dtype.clone(), dims };
-        let plan = Plan::new(engine, result.0.clone(), &result.1);
-        Ok(Self {
-            result,
-            stored: (values, selection),
-            header,
-            plan,
-            by_label: false,
-            taken: Vec::new(),
-        })
+
+        let (values, selection) = &result;
+        let dim = |axis: usize| match axis.checked_sub(usize::from(!points.is_empty())) {
+            Some(stored) => axes.dims()[stored].clone(),
+            None => Some(POINT.into()),
+        };
+        let dims = selection.kept().map(dim).collect();
+        let header = Header { shape: selection.shape(), dtype: values.info().dtype.clone(), dims };
+        let plan = Plan::new(engine, values.clone(), selection);
+        let by_label =
+            !request.at.is_empty() || request.points.iter().any(|given| given.uses_labels());
+        Ok(Self { stored, header, result, plan, by_label, taken, axes, points })
     }
 }
 
-fn reduced_axes(names: &str, dims: &[Option<String>], selection: &Selection) -> Result<Vec<usize>> {
-    let mut axes = Vec::new();
-    for name in names.split(',').map(str::trim) {
-        let axis = find_axis(dims, name)?;
-        ensure!(!axes.contains(&axis), BadRequest, "axis {axis} is given twice");
-        ensure!(!selection.dropped[axis], BadRequest, "the selection drops axis {axis}");
+fn gathered(values: &SharedValues, points: &[PointList]) -> Result<SharedValues> {
+    if points.is_empty() { Ok(values.clone()) } else { Gathered::over(values.clone(), points) }
+}
+
+/// The array that marks the node's missing elements, at the same points as its values.
+async fn mask(engine: &Engine, node: &Node, points: &[PointList]) -> Result<Option<SharedValues>> {
+    let mask = decode::mask_of(&Reading::new(engine, Work::default()), node.array()?).await?;
+    mask.map(|mask| gathered(&mask, points)).transpose()
+}
+
+/// The axes of `selection` that `names` means. They name the stored axes, `dims`.
+fn reduced_axes(
+    names: Option<&str>,
+    dims: &[Option<String>],
+    selection: &Selection,
+) -> Result<Vec<usize>> {
+    let Some(names) = names else { return Ok(selection.kept().collect()) };
+    let (mut axes, added) = (Vec::new(), selection.picks.len() - dims.len());
+    for name in names.trim().trim_matches(['[', ']', '(', ')']).split(',').map(str::trim) {
+        let axis = if added > 0 && name == POINT { 0 } else { find_axis(dims, name)? + added };
+        ensure!(!axes.contains(&axis), BadRequest, "'{name}' is given twice");
+        ensure!(
+            !selection.dropped[axis],
+            BadRequest,
+            "the selection drops '{name}'; names and numbers mean the stored array's axes{}",
+            if added > 0 { ", or 'point'" } else { "" }
+        );
         axes.push(axis);
     }
     Ok(axes)

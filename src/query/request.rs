@@ -1,6 +1,7 @@
 //! The parameters of a slice, the same in a URL, a POST body and on the command line.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::points::Points;
 use super::reduce::Reduction;
@@ -40,6 +41,7 @@ pub struct Request {
     pub reduce: Option<Reduction>,
 
     /// The axes to reduce, by name or number, separated by commas. All by default
+    #[serde(default, deserialize_with = "axes")]
     #[arg(long, allow_hyphen_values = true)]
     pub axis: Option<String>,
 
@@ -72,4 +74,13 @@ pub struct Request {
     #[param(inline)]
     #[arg(long)]
     pub scale: Option<Scale>,
+}
+
+/// In a JSON body, axes may also be given as a number or a list.
+fn axes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let spelled = |axis: &Value| axis.as_str().map_or_else(|| axis.to_string(), Into::into);
+    Ok(Option::<Value>::deserialize(deserializer)?.map(|axes| match &axes {
+        Value::Array(axes) => axes.iter().map(spelled).collect::<Vec<_>>().join(","),
+        axis => spelled(axis),
+    }))
 }

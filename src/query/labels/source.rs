@@ -1,0 +1,102 @@
+//! Finds the array that labels an axis: a CF coordinate variable, or the index of an AnnData table.
+
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Node};
+use crate::error::{Kind, Result};
+
+/// The arrays that hold an axis's labels.
+#[derive(Clone)]
+pub struct Source {
+    /// The axis's name.
+    pub name: String,
+    /// One element for each index.
+    pub node: Arc<Node>,
+    /// If present, those elements are positions in this array.
+    pub categories: Option<Arc<Node>>,
+}
+
+fn encoding(node: &Node) -> Option<&str> {
+    node.attributes().get("encoding-type")?.as_str()
+}
+
+async fn optional(catalog: &Catalog, path: &str) -> Result<Option<Arc<Node>>> {
+    match catalog.node(path).await {
+        Err(error) if error.kind() == Kind::NotFound => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+/// Looks beside the array at `path`, and then in each group above it.
+pub async fn find(
+    catalog: &Catalog,
+    path: &str,
+    name: &str,
+    extent: u64,
+) -> Result<Option<Source>> {
+    let groups = path.trim_end_matches('/').rmatch_indices('/').map(|(end, _)| &path[..end]);
+    for (height, group) in groups.enumerate() {
+        let path = format!("{group}/{name}");
+        let Some(node) = optional(catalog, &path).await? else { continue };
+        let is_table = encoding(&node) == Some("dataframe");
+        let (node, categories) =
+            if is_table { index(catalog, &path, &node).await? } else { (node, None) };
+        let Some(info) = node.array.as_ref().map(|array| array.values.info()) else { continue };
+        // Further up, a name alone could be a coincidence.
+        let along = |dim: &Option<String>| dim.as_deref().map_or(height == 0, |dim| dim == name);
+        if info.shape == [extent] && (is_table || along(&info.dims[0])) {
+            return Ok(Some(Source { name: name.into(), node, categories }));
+        }
+    }
+    Ok(None)
+}
+
+/// The index of the table at `path`, and its categories if it has them.
+async fn index(
+    catalog: &Catalog,
+    path: &str,
+    table: &Node,
+) -> Result<(Arc<Node>, Option<Arc<Node>>)> {
+    let column = table.attributes().get("_index").and_then(|name| name.as_str());
+    let path = format!("{path}/{}", column.unwrap_or("_index"));
+    let column = unwrapped(catalog, &path).await?;
+    if encoding(&column) != Some("categorical") {
+        return Ok((column, None));
+    }
+    let codes = catalog.node(&format!("{path}/codes")).await?;
+    Ok((codes, Some(unwrapped(catalog, &format!("{path}/categories")).await?)))
+}
+
+/// The node at `path`, or its values if it is a group that adds a mask to them.
+async fn unwrapped(catalog: &Catalog, path: &str) -> Result<Arc<Node>> {
+    let node = catalog.node(path).await?;
+    match encoding(&node).is_some_and(|name| name.starts_with("nullable-")) {
+        true => catalog.node(&format!("{path}/values")).await,
+        false => Ok(node),
+    }
+}
+
+/// The names that an array's place in an AnnData group gives to its unnamed axes.
+pub async fn implied_dims(
+    catalog: &Catalog,
+    path: &str,
+    node: &Node,
+) -> Result<Option<Vec<Option<String>>>> {
+    let dims = &node.array()?.values.info().dims;
+    if dims.iter().any(Option::is_some) || encoding(node).is_none() {
+        return Ok(None);
+    }
+    let Some((parent, name)) = path.trim_end_matches('/').rsplit_once('/') else { return Ok(None) };
+    let (above, group) = parent.rsplit_once('/').unwrap_or_default();
+    let (root, names): (_, &[&str]) = match (group, name) {
+        ("layers", _) | ("raw", "X") => (above, &["obs", "var"]),
+        ("obs" | "obsm", _) => (above, &["obs"]),
+        ("var" | "varm", _) => (above, &["var"]),
+        (_, "X") => (parent, &["obs", "var"]),
+        _ => return Ok(None),
+    };
+    let root = Box::pin(optional(catalog, root)).await?;
+    let is_anndata = root.is_some_and(|root| matches!(encoding(&root), Some("anndata" | "raw")));
+    let named = (0..dims.len()).map(|axis| names.get(axis).map(|&name| name.into()));
+    Ok(is_anndata.then(|| named.collect()))
+}

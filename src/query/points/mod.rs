@@ -1,0 +1,86 @@
+//! `points`: lists of indices or labels, taken together instead of as an outer product.
+
+mod gather;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use gather::Gathered;
+use serde::Deserialize;
+
+use super::axes::Axes;
+use crate::error::{Result, bail, ensure, error};
+use crate::grid::find_axis;
+
+const MOST_POINTS: usize = 2_000_000;
+
+/// Lists of one length, by axis name or number.
+#[derive(Clone, Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"at": {"lat": [51.5, 48.9], "lon": [-0.1, 2.4]}}))]
+pub struct Points {
+    /// Indices. A negative one counts from the end
+    #[serde(default)]
+    sel: BTreeMap<String, Vec<i64>>,
+    /// Labels, of which the nearest is taken
+    #[serde(default)]
+    at: BTreeMap<String, Vec<Label>>,
+}
+
+#[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
+#[serde(untagged, expecting = "expected a label: a number or a string")]
+enum Label {
+    #[schema(value_type = f64)]
+    Number(serde_json::Number),
+    Text(String),
+}
+
+/// A stored axis, and each point's index on it.
+pub type PointList = (usize, Arc<[u64]>);
+
+impl Points {
+    pub(super) fn uses_labels(&self) -> bool {
+        !self.at.is_empty()
+    }
+
+    /// The lists as indices, in order of axis.
+    pub(super) async fn resolve(&self, axes: &Axes) -> Result<Vec<PointList>> {
+        let mut lengths = self.sel.values().map(Vec::len).chain(self.at.values().map(Vec::len));
+        let count = lengths.next().ok_or_else(|| error!(BadRequest, "give a list in sel or at"))?;
+        if let Some(other) = lengths.find(|&length| length != count) {
+            bail!(BadRequest, "the lists must have one length, and have {count} and {other} items");
+        }
+        ensure!(count <= MOST_POINTS, TooLarge, "there are {count}; the limit is {MOST_POINTS}");
+        let mut lists = Vec::new();
+        for (name, indices) in &self.sel {
+            let axis = find_axis(axes.dims(), name)?;
+            let extent = axes.shape()[axis];
+            let index = |&index: &i64| {
+                let inside = if index < 0 { extent } else { 0 }.checked_add_signed(index);
+                inside.filter(|&inside| inside < extent).ok_or_else(|| {
+                    error!(
+                        BadRequest,
+                        "index {index} is outside the axis, whose length is {extent}"
+                    )
+                })
+            };
+            lists.push((axis, each(name, indices, index)?));
+        }
+        for (name, labels) in &self.at {
+            let axis = find_axis(axes.dims(), name)?;
+            let coordinate = axes.coordinate(axis).await.map_err(|error| error.at(name))?;
+            let index = |label: &Label| match label {
+                Label::Number(number) => coordinate.index(&number.to_string()),
+                Label::Text(text) => coordinate.index(text),
+            };
+            lists.push((axis, each(name, labels, index)?));
+        }
+        lists.sort_by_key(|list| list.0);
+        Ok(lists)
+    }
+}
+
+fn each<T>(name: &str, items: &[T], index: impl Fn(&T) -> Result<u64>) -> Result<Arc<[u64]>> {
+    let placed = |(n, item)| index(item).map_err(|error| error.at(format_args!("{name}[{n}]")));
+    items.iter().enumerate().map(placed).collect()
+}
