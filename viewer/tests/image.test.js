@@ -109,14 +109,14 @@ viewerTest("the range follows its inputs, the histogram and a log scale", async 
 viewerTest("packed, missing and sparse values are shown as the API gives them", async (viewer) => {
   const path = "demo/climate.zarr/elevation";
   const sea = (await values(path, "45")).indexOf("NaN");
-  await viewer.open(`${path}?box=${sea},${sea + 1},45,46&stretch=true`);
-  const missing = await viewer.point(0.5, 0.45);
+  await viewer.open(`${path}?box=${sea},${sea + 2},45,47&stretch=true`);
+  const missing = await viewer.point(0.3, 0.3);
   assert.deepEqual(
     [missing.index, missing.value, missing.pixel],
     [[45, sea], "NaN", [233, 236, 241, 255]],
   );
   await viewer.click("Stored");
-  assert.equal((await viewer.point(0.5, 0.45)).value, "-32768");
+  assert.equal((await viewer.point(0.3, 0.3)).value, "-32768");
 
   await viewer.open("demo/cells.zarr/X?cmap=gray&vmin=0&vmax=4&box=0,20,0,20");
   await checkPicture(viewer, "demo/cells.zarr/X", [0, 4]);
@@ -194,8 +194,8 @@ async function linesAcross(viewer, down, least) {
         .getContext("2d")
         .getImageData(0, canvas.height * down, canvas.width, 1).data;
       const isLit = (x) => row[4 * x] >= least && row[4 * x + 3] === 255;
-      const lit = Array.from({ length: canvas.width - 90 }, (_, x) => x).filter(
-        (x) => x > 72 && isLit(x) && !isLit(x + 1),
+      const lit = Array.from({ length: canvas.width - 102 }, (_, x) => x).filter(
+        (x) => x > 80 && isLit(x) && !isLit(x + 1),
       );
       return lit.map((x) => (x + 2) / canvas.width);
     },

@@ -79,7 +79,7 @@ class Store extends EventTarget {
 
   constructor() {
     super();
-    addEventListener("hashchange", () => {
+    addEventListener("popstate", () => {
       clearTimeout(this.#timer);
       this.#set(read());
     });

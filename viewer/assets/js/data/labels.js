@@ -73,7 +73,7 @@ async function findCoordinate(path, parent, name, length) {
     parent && (parent.next || !parent.listable || parent.children.some((c) => c.name === name));
   const sibling = join(parentOf(path), name);
   const node = mayExist ? await getNode(sibling).catch(() => null) : null;
-  const fits = node?.kind === "array" && node.shape.join() === String(length);
+  const fits = node?.kind === "array" && `${node.dims} ${node.shape}` === `${name} ${length}`;
   return fits ? { path: sibling, attributes: node.attributes } : null;
 }
 
@@ -95,7 +95,8 @@ export async function readLabels(path, node, parent, axis, signal) {
   if (weight(await getPlan(source, query, signal)) > QUICK) return;
   const csv = await request(url("slice", source, { ...query, format: "csv" }), { signal });
   const texts = shorten(firstColumn(await csv.text()));
-  if (texts.length !== length) return;
+  const areIndices = !coordinate && texts.every((text, n) => text === String(n));
+  if (texts.length !== length || areIndices) return;
   const ruler = rulerOf(texts.map(Number));
   const { units, positive } = coordinate?.attributes ?? {};
   return {

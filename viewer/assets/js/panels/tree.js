@@ -185,7 +185,9 @@ export class Tree {
   /** @param {Branch} branch */
   #item(branch) {
     const { name, kind, shape, error } = branch.child;
-    const about = error ?? (shape && format.shape(shape).replaceAll(" ", "\u200a"));
+    // The key that a reason begins with would fill the row.
+    const about =
+      error?.replace(/^\S+: /, "") ?? (shape && format.shape(shape).replaceAll(" ", "\u200a"));
     const twisty = h("span", "twisty", kind === "group" && icon("chevron"));
     const isExpanded = this.#text ? branch.children.length > 0 : branch.isOpen;
     const properties = {

@@ -8,12 +8,23 @@ import { strokeLines } from "./surface.js";
 
 const TICK = 4;
 /** The widest label on an upright axis. */
-const LABEL_WIDTH = 60;
+const LABEL_WIDTH = 100;
+const TITLE_WIDTH = 18;
+/** A label that is too wide is narrowed by up to this much before it is cut. */
+const SQUEEZE = 1.4;
+
+/** The room around a plot. @param {number} width Of the canvas. */
+export function margins(width, hasColourBar = false) {
+  const left = width < 560 ? 52 : 80;
+  return { left, right: hasColourBar ? left + 20 : 28, top: 16, bottom: 48 };
+}
 
 /** @param {CanvasRenderingContext2D} context @param {string} text @param {number} width */
 function cut(context, text, width) {
   const share = width / context.measureText(text).width;
-  return share >= 1 ? text : `${text.slice(0, Math.floor(text.length * share) - 1)}…`;
+  // From the middle, because an exponent or a serial number is at the end.
+  const kept = Math.max(1, Math.floor((text.length * share - 1) / 2));
+  return share >= 1 ? text : `${text.slice(0, kept)}…${text.slice(-kept)}`;
 }
 
 export class Frame {
@@ -48,7 +59,7 @@ export class Frame {
     Object.assign(context, { fillStyle: ink.muted, textAlign: "center", textBaseline: "top" });
     let taken = -Infinity;
     for (const { pixel, text } of ticks.toSorted((a, b) => a.pixel - b.pixel)) {
-      const shown = cut(context, text, 2.5 * LABEL_WIDTH);
+      const shown = cut(context, text, 1.5 * LABEL_WIDTH);
       const half = context.measureText(shown).width / 2;
       if (pixel - half < taken) continue;
       taken = pixel + half + 8;
@@ -67,15 +78,20 @@ export class Frame {
   drawUprightAxis(context, ink, ticks, title, edge = this.left, side = -1) {
     const textAlign = side < 0 ? "right" : "left";
     Object.assign(context, { fillStyle: ink.muted, textAlign, textBaseline: "middle" });
+    const beyond = side < 0 ? edge : context.canvas.clientWidth - edge;
+    const room = Math.min(LABEL_WIDTH, beyond - TICK - 4 - TITLE_WIDTH);
     let widest = 0;
     for (const { pixel, text } of ticks) {
-      const shown = cut(context, text, LABEL_WIDTH);
-      widest = Math.max(widest, context.measureText(shown).width);
-      context.fillText(shown, edge + side * (TICK + 4), pixel);
+      const shown = cut(context, text, SQUEEZE * room);
+      widest = Math.max(widest, Math.min(room, context.measureText(shown).width));
+      context.fillText(shown, edge + side * (TICK + 4), pixel, room);
       strokeLines(context, ink.muted, [[edge, pixel, edge + side * TICK, pixel]]);
     }
     context.save();
-    context.translate(Math.max(8, edge + side * (widest + 22)), (this.top + this.bottom) / 2);
+    context.translate(
+      edge + side * Math.min(widest + 22, beyond - 9),
+      (this.top + this.bottom) / 2,
+    );
     context.rotate(-Math.PI / 2);
     Object.assign(context, { fillStyle: ink.text, textAlign: "center" });
     context.fillText(cut(context, title, Math.max(this.y.pixels + 30, 150)), 0, 0);

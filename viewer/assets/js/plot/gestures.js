@@ -27,7 +27,8 @@ export function watchGestures(surface, on) {
   /** @param {MouseEvent} event */
   const pointOf = (event) => {
     const { left, top } = canvas.getBoundingClientRect();
-    return { x: event.clientX - left, y: event.clientY - top };
+    // The middle of the pixel, which is what decides its colour.
+    return { x: Math.floor(event.clientX - left) + 0.5, y: Math.floor(event.clientY - top) + 0.5 };
   };
   /** @param {Point} a @param {Point} b */
   const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);

@@ -4,7 +4,7 @@ import { readNumbers } from "../data/numbers.js";
 import { clamp, covering, range, select } from "../data/selection.js";
 import * as format from "../ui/format.js";
 import { Latest, Status } from "../ui/status.js";
-import { Frame } from "./frame.js";
+import { Frame, margins } from "./frame.js";
 import { watchGestures } from "./gestures.js";
 import { Readout } from "./readout.js";
 import { Scale, widened } from "./scale.js";
@@ -32,7 +32,6 @@ import { axisTicks, valueTicks } from "./ticks.js";
 
 /** A longer line is read with a step. */
 const MOST_VALUES = 2 ** 20;
-const MARGIN = { left: 72, right: 28, top: 14, bottom: 46 };
 
 /** @param {Subject} subject */
 const keyOf = ({ axis, index, part }) => `${select(index, { [axis]: ":" })} ${part}`;
@@ -128,7 +127,8 @@ export class LinePlot {
 
   /** @param {Subject} subject */
   #xScale({ span }) {
-    return new Scale(span, [MARGIN.left, this.surface.width - MARGIN.right]);
+    const { left, right } = margins(this.surface.width);
+    return new Scale(span, [left, this.surface.width - right]);
   }
 
   /** @param {Subject} subject @param {Point} point */
@@ -157,7 +157,8 @@ export class LinePlot {
       Math.min(...columns.map((c) => c.low)),
       Math.max(...columns.map((c) => c.high)),
     ];
-    const [top, bottom] = [MARGIN.top, this.surface.height - MARGIN.bottom];
+    const margin = margins(this.surface.width);
+    const [top, bottom] = [margin.top, this.surface.height - margin.bottom];
     const padded = new Scale(
       widened(low <= high ? [low, high] : [1, 1], log),
       [bottom - 8, top + 8],

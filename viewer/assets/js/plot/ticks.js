@@ -9,7 +9,7 @@ import { count, rounded } from "../ui/format.js";
 /** About `wanted` round numbers. @param {number[]} ends @param {number} wanted @param {number} [finest] */
 function roundNumbers(ends, wanted, finest = 0) {
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
-  const rough = (high - low) / Math.max(2, wanted);
+  const rough = (high - low) / Math.max(4, wanted);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(finest, power * ([1, 2, 5].find((m) => m * power * 1.3 >= rough) ?? 10));
   const first = Math.ceil(low / step);

@@ -42,7 +42,7 @@ export class Status {
         error.allow();
         retry();
       };
-      const detail = `It would decode ${format.cost(error.plan)}.`;
+      const detail = `It would decode ${format.cost(error.plan)}. Zooming in may cost less.`;
       this.#set("failed", notice("This is a large read", detail, button("Read it anyway", go)));
     } else {
       const title = (error instanceof ApiError && TITLES[error.status]) || "This cannot be shown";

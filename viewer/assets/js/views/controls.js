@@ -38,7 +38,14 @@ export function planeMenus(array, labels) {
   let [y, x] = [0, 0];
   /** @param {number} down @param {number} across */
   const choose = (down, across) =>
-    store.update({ y: down, x: across, box: undefined, cell: undefined, along: undefined });
+    store.update({
+      y: down,
+      x: across,
+      box: undefined,
+      cell: undefined,
+      along: undefined,
+      span: undefined,
+    });
   const down = axisMenu(array, labels[0], (axis) => choose(axis, axis === x ? y : x));
   const across = axisMenu(array, labels[1], (axis) => choose(axis === y ? x : y, axis));
   const element = h(

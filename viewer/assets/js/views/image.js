@@ -9,6 +9,7 @@ import * as paint from "../image/paint.js";
 import { Tiling } from "../image/tiling.js";
 import { Viewport } from "../image/viewport.js";
 import { ColourPanel } from "../panels/colour.js";
+import { margins } from "../plot/frame.js";
 import { watchGestures } from "../plot/gestures.js";
 import { Readout } from "../plot/readout.js";
 import { Surface } from "../plot/surface.js";
@@ -26,7 +27,6 @@ import { SeriesPanel } from "./series.js";
 /** @import { Point } from "../plot/gestures.js" */
 /** @import { Ink } from "../plot/surface.js" */
 
-const MARGIN = { left: 72, right: 88, top: 16, bottom: 48 };
 /** A plane that is longer than this for its width is stretched to fill the view. */
 const LONGEST_UNSTRETCHED = 5;
 
@@ -102,13 +102,14 @@ export class ImageView {
   /** @param {number[] | undefined} box */
   #viewportOf(box) {
     const { width, height } = this.surface;
+    const margin = margins(width, true);
     const [x, y] = this.#axes;
     const aspect = x.spacing && y.spacing ? y.spacing / x.spacing : 1;
     const isStretched = store.state.stretch ?? this.#stretchesByDefault();
     /** @type {Span[]} */
     const room = [
-      [MARGIN.left, Math.max(width - MARGIN.right, MARGIN.left + 32)],
-      [MARGIN.top, Math.max(height - MARGIN.bottom, MARGIN.top + 32)],
+      [margin.left, Math.max(width - margin.right, margin.left + 32)],
+      [margin.top, Math.max(height - margin.bottom, margin.top + 32)],
     ];
     return new Viewport(
       room,
