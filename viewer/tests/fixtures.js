@@ -100,8 +100,12 @@ export function writeFixtures(root) {
   });
   group(join(root, "nothing"));
   group(join(root, "south"));
+  group(join(root, "south/inner"));
   const dimension_names = ["lat", "lon"];
-  array(join(root, "south/rows"), "float32", [6, 8], { values: counting(48), dimension_names });
+  array(join(root, "south/inner/rows"), "float32", [6, 8], {
+    values: counting(48),
+    dimension_names,
+  });
   array(join(root, "south/lat"), "float32", [6], {
     values: Float32Array.of(-50, -30, -10, 10, 30, 50),
     dimension_names: ["lat"],

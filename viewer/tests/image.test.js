@@ -72,7 +72,7 @@ viewerTest("sliders, keys and play move through the other axes", async (viewer) 
 });
 
 viewerTest("north is up whichever way latitude is stored", async (viewer) => {
-  for (const path of [TEMPERATURE, "lab/south/rows"]) {
+  for (const path of [TEMPERATURE, "lab/south/inner/rows"]) {
     await viewer.open(`${path}?${GRAY}`);
     const [above, below] = [await viewer.point(0.5, 0.3), await viewer.point(0.5, 0.65)];
     assert.ok(parseFloat(above.places.lat) > 0 && parseFloat(below.places.lat) < 0, path);

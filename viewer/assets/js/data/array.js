@@ -62,7 +62,7 @@ export class OpenArray extends EventTarget {
     const array = new OpenArray(path, node, stored, await readMultiscale(path, node, parent));
     array.axes.forEach(async (axis, n) => {
       // Without its labels, an axis shows indices and says so.
-      axis.labels ??= await readLabels(path, node, parent, n, signal).catch(() => undefined);
+      axis.labels ??= await readLabels(path, node, n, signal).catch(() => undefined);
       if (axis.labels && !signal.aborted) array.dispatchEvent(new Event("labels"));
     });
     return array;

@@ -2,10 +2,11 @@
 
 import { request, url } from "./api.js";
 import { QUICK, getPlan, weight } from "./cost.js";
-import { getNode, join, parentOf } from "./nodes.js";
+import { getGroup, getNode, join, parentOf } from "./nodes.js";
+import { isPlottable } from "./numbers.js";
 import { clamp, select } from "./selection.js";
 
-/** @import { ArrayNode, GroupNode } from "./types.js" */
+/** @import { ArrayNode } from "./types.js" */
 
 /** A longer axis is labelled by index. */
 const MOST_LABELS = 500_000;
@@ -64,31 +65,41 @@ function shorten(texts) {
   return texts;
 }
 
+/** @param {string} path */
+const tryNode = (path) =>
+  getNode(path).then(
+    (node) => ({ path, node }),
+    () => undefined,
+  );
+
 /**
- * The array beside this one that is named after the axis.
- * @param {string} path @param {GroupNode | null} parent @param {string} name @param {number} length
+ * The nearest node named after an axis, in the array's group or above it. Of a table, its index.
+ * @param {string} path @param {string} name
  */
-async function findCoordinate(path, parent, name, length) {
-  const mayExist =
-    parent && (parent.next || !parent.listable || parent.children.some((c) => c.name === name));
-  const sibling = join(parentOf(path), name);
-  const node = mayExist ? await getNode(sibling).catch(() => null) : null;
-  const fits = node?.kind === "array" && `${node.dims} ${node.shape}` === `${name} ${length}`;
-  return fits ? { path: sibling, attributes: node.attributes } : null;
+async function findNamesake(path, name) {
+  for (let above = parentOf(path); above; above = parentOf(above)) {
+    const group = await getGroup(above);
+    const mayHold = group?.next || !group?.listable || group.children.some((c) => c.name === name);
+    const found = mayHold ? await tryNode(join(above, name)) : undefined;
+    const index = found?.node.attributes._index;
+    if (found) return typeof index === "string" ? tryNode(join(found.path, index)) : found;
+  }
+  return undefined;
 }
 
 /**
- * Reads from the coordinate array, or else along the array itself if that is cheap.
- * @param {string} path @param {ArrayNode} node @param {GroupNode | null} parent
- * @param {number} axis @param {AbortSignal} signal
+ * Reads from the axis's coordinate if it is a plain one, and else along the array itself.
+ * @param {string} path @param {ArrayNode} node @param {number} axis @param {AbortSignal} signal
  * @returns {Promise<Labels | undefined>}
  */
-export async function readLabels(path, node, parent, axis, signal) {
+export async function readLabels(path, node, axis, signal) {
   const [name, length] = [node.dims[axis], node.shape[axis]];
   if (!name || length > MOST_LABELS || node.shape.includes(0)) return;
-  const coordinate = await findCoordinate(path, parent, name, length);
-  // A sparse matrix keeps its labels elsewhere. Other arrays without a coordinate have none.
-  if (!coordinate && !node.sparse && parent?.attributes["encoding-type"] === undefined) return;
+  const found = await findNamesake(path, name);
+  if (!found) return;
+  const isPlain =
+    found.node.kind === "array" && `${found.node.dims} ${found.node.shape}` === `${name} ${length}`;
+  const coordinate = isPlain ? found : undefined;
   const corner = node.shape.map(() => 0);
   const source = coordinate?.path ?? path;
   const query = coordinate ? {} : { sel: select(corner, { [axis]: ":" }) };
@@ -97,8 +108,9 @@ export async function readLabels(path, node, parent, axis, signal) {
   const texts = shorten(firstColumn(await csv.text()));
   const areIndices = !coordinate && texts.every((text, n) => text === String(n));
   if (texts.length !== length || areIndices) return;
-  const ruler = rulerOf(texts.map(Number));
-  const { units, positive } = coordinate?.attributes ?? {};
+  const isText = found.node.kind !== "array" || !isPlottable(found.node.dtype);
+  const ruler = isText ? undefined : rulerOf(texts.map(Number));
+  const { units, positive } = found.node.attributes;
   return {
     text: (index) => texts[index],
     ruler,
