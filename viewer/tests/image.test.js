@@ -21,7 +21,7 @@ async function checkPicture(viewer, path, [low, high], scale = (value) => value)
   }
 }
 
-const GRAY = "cmap=gray&vmin=-40&vmax=40";
+const GRAY = "cmap=gray&vmin=-40&vmax=40&stretch=true";
 
 viewerTest(
   "pixels and the readout match the API, on any two axes and after moving",
