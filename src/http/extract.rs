@@ -15,6 +15,7 @@ use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::memory::KIB;
 
 const REPEATABLE: &str = "at";
+const MAY_BE_EMPTY: [&str; 3] = ["sel", "cursor", TOKEN_PARAMETER];
 const PAGE_PARAMETERS: [&str; 2] = ["limit", "cursor"];
 
 /// The query string, from which groups of parameters are taken in turn.
@@ -25,8 +26,13 @@ impl<S: Sync> FromRequestParts<S> for Parameters {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = parts.uri.query().unwrap_or_default();
-        let mut names: Vec<_> =
-            form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name).collect();
+        let mut names = Vec::new();
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            // It would otherwise be taken as not given.
+            let is_blank = value.is_empty() && !MAY_BE_EMPTY.contains(&&*name);
+            ensure!(!is_blank, BadRequest, "the parameter '{}' has no value", excerpt(name));
+            names.push(name);
+        }
         names.sort_unstable();
         if let Some([name, _]) = names.array_windows().find(|[a, b]| a == b && a != REPEATABLE) {
             return Err(error!(BadRequest, "the parameter '{}' is given twice", excerpt(name)));

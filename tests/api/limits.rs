@@ -158,3 +158,11 @@ fn a_connection_past_the_limit_is_told_so() {
     eventually("there was room again", || server.get("/v1/nodes").status == 200);
     assert!(server.metric("refused_connections_total") >= 1.0);
 }
+
+#[test]
+fn a_parameter_without_a_value_is_not_taken_as_absent() {
+    let server = Server::start(&["--demo"]);
+    server.get("/v1/nodes?limit=").refused(400, "'limit' has no value");
+    server.get("/v1/slice/demo/climate.zarr/lat?reduce").refused(400, "'reduce' has no value");
+    server.get("/v1/slice/demo/climate.zarr/lat?sel=&").ok();
+}
