@@ -1,0 +1,191 @@
+//! The Zarr view, read back by zarrs, and its documents, keys and ranges.
+
+use std::sync::Arc;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tempfile::tempdir;
+use zarrs::array::{Array, ArrayBytes};
+use zarrs::storage::store::MemoryStore;
+use zarrs::storage::{StoreKey, WritableStorageTraits};
+
+use crate::support::*;
+
+fn key(server: &Server, key: &str) -> Reply {
+    server.get(&format!("/v1/zarr/data/{key}"))
+}
+
+fn document(server: &Server, path: &str) -> Value {
+    key(server, &format!("{path}/zarr.json")).ok().json()
+}
+
+fn chunk_shape(server: &Server, path: &str) -> Value {
+    document(server, path)["chunk_grid"]["configuration"]["chunk_shape"].take()
+}
+
+/// Copies every key of an array, and reads the copy with zarrs.
+fn read_back(server: &Server, path: &str) -> Vec<u8> {
+    let store = Arc::new(MemoryStore::new());
+    let copy = |name: &str| {
+        let body = key(server, &format!("{path}/{name}")).ok().body;
+        store.set(&StoreKey::new(name).unwrap(), body.into()).unwrap();
+    };
+    copy("zarr.json");
+    let array = Array::open(store.clone(), "/").unwrap();
+    let mut names = vec![String::from("c")];
+    for &count in array.chunk_grid_shape() {
+        names =
+            names.iter().flat_map(|name| (0..count).map(move |n| format!("{name}/{n}"))).collect();
+    }
+    names.iter().for_each(|name| copy(name));
+    let bytes: ArrayBytes = array.retrieve_array_subset(&array.subset_all()).unwrap();
+    bytes.into_fixed().unwrap().to_vec()
+}
+
+#[test]
+fn zarrs_reads_the_stored_values_of_the_samples() {
+    let server = Server::on(concat!(env!("CARGO_MANIFEST_DIR"), "/samples/data"), &[]);
+    for path in ["climate.zarr/elevation", "climate.zarr/time", "volume.zarr/1", "cells.zarr/X"] {
+        let stored = server.get(&format!("/v1/slice/data/{path}?format=raw&decode=false")).ok();
+        assert!(read_back(&server, path) == stored.body, "{path}");
+    }
+    assert_eq!(chunk_shape(&server, "climate.zarr/temperature"), json!([31, 24, 76]));
+    let dense = json!({"encoding-type": "array", "encoding-version": "0.2.0"});
+    assert_eq!(document(&server, "cells.zarr/X")["attributes"], dense);
+}
+
+#[test]
+fn an_append_keeps_the_chunk_shape() {
+    let folder = tempdir().unwrap();
+    let server = Server::on(&folder, &["--max-age", "0"]);
+    for (rows, edges) in [(3, json!([3])), (200, json!([3, 190, 7]))] {
+        let grid = json!({"fill_value": -1, "chunk_grid": {"name": "rectilinear",
+            "configuration": {"kind": "inline", "chunk_shapes": [edges, [100, 150]]}}});
+        let values = write_ramp(folder.path().join("a"), &[rows, 250], &[1, 1], grid);
+        assert_eq!(chunk_shape(&server, "a"), json!([192, 100]));
+        assert!(read_back(&server, "a") == bytemuck::cast_slice::<_, u8>(&values));
+    }
+    let corner = key(&server, "a/c/1/2").ok().numbers::<i32>();
+    assert_eq!((corner.len(), corner[49], corner[50], corner[800]), (19_200, 193 * 250, -1, -1));
+}
+
+#[test]
+fn only_what_is_absent_is_not_found() {
+    let (folder, outside) = (tempdir().unwrap(), tempdir().unwrap());
+    // Its path looks like a chunk's key.
+    let array = folder.path().join("c/0");
+    write_group(folder.path().join("c"), json!({}));
+    write_metadata(&array, &metadata("uint8", &[3 << 16], &[1 << 16], json!({"fill_value": 9})));
+    put(array.join("c/1"), [1; 5]);
+    put(outside.path().join("chunk"), [1; 1 << 16]);
+    std::os::unix::fs::symlink(outside.path().join("chunk"), array.join("c/2")).unwrap();
+    let server = Server::on(&folder, &[]);
+    assert_eq!(key(&server, "c/0/c/0").ok().body, [9; 1 << 16]);
+    key(&server, "c/0/c/1").refused(502, "c/0/c/1");
+    key(&server, "c/0/c/2").refused(502, "--allow");
+    for name in [
+        ".zarray",
+        ".zattrs",
+        ".zgroup",
+        ".zmetadata",
+        "0",
+        "c",
+        "c/3",
+        "c/00",
+        "c/+0",
+        "c/0/0",
+        "c/18446744073709551615",
+        "other/zarr.json",
+        "c/zarr.json",
+    ] {
+        key(&server, &format!("c/0/{name}")).refused(404, "there is no");
+    }
+    key(&server, "c/c/0").refused(404, "there is no");
+}
+
+#[test]
+fn head_and_range() {
+    let folder = tempdir().unwrap();
+    write_ramp(&folder, &[20_000], &[20_000], json!({}));
+    let store = MockStore::start(&folder);
+    let (server, target) = (Server::on(&store.url, &[]), "/v1/zarr/data/c/0");
+    let head = |target| Reply::of(server.request(Method::HEAD, target));
+    assert_eq!(head(target).ok().header("content-length"), "80000");
+    assert_eq!(head("/v1/zarr/data/c/1").status, 404);
+    assert!(store.take().iter().all(|seen| !seen.key.contains("c/")));
+    let whole = server.get(target).ok();
+    for (range, span) in
+        [("4-11", 4..12), ("-8", 79_992..80_000), ("10-", 10..80_000), ("0-99999", 0..80_000)]
+    {
+        let headers = [("range", &*format!("bytes={range}")), ("accept-encoding", "gzip")];
+        let part = server.get_with(target, &headers);
+        assert_eq!(
+            part.header("content-range"),
+            format!("bytes {}-{}/80000", span.start, span.end - 1)
+        );
+        assert!(part.status == 206 && part.body == whole.body[span]);
+    }
+    let past = server.get_with(target, &[("range", "bytes=80000-")]);
+    past.refused(416, "80000");
+    assert_eq!(past.header("content-range"), "bytes */80000");
+    let status =
+        |name, value| server.get_with(target, &[("range", "bytes=0-3"), (name, value)]).status;
+    assert_eq!(status("if-range", whole.header("etag")), 206);
+    assert_eq!(status("if-range", "\"other\""), 200);
+    assert_eq!(status("if-none-match", whole.header("etag")), 304);
+    server.get_with(target, &[("range", "bytes=0-1,5-6")]).ok();
+}
+
+#[test]
+fn consolidated_metadata_is_complete_or_left_out() {
+    let folder = tempdir().unwrap();
+    let array = metadata("int8", &[2], &[2], json!({}));
+    for group in ["good", "good/inner", "bad"] {
+        write_group(folder.path().join(group), json!({}));
+        write_metadata(folder.path().join(group).join("a"), &array);
+    }
+    put(folder.path().join("bad/b/zarr.json"), "{");
+    (0..2001).for_each(|n| write_metadata(folder.path().join(format!("many/{n}")), &array));
+    let server = Server::on(&folder, &[]);
+    let listed = document(&server, "good")["consolidated_metadata"]["metadata"].take();
+    assert_eq!(listed.as_object().unwrap().keys().collect::<Vec<_>>(), ["a", "inner", "inner/a"]);
+    assert_eq!(listed["inner/a"], document(&server, "good/inner/a"));
+    let store = MockStore::start(&folder);
+    let unlistable = Server::on(&store.url, &[]);
+    for (server, path) in [(&server, "bad"), (&server, "many"), (&unlistable, "good")] {
+        assert!(document(server, path).get("consolidated_metadata").is_none(), "{path}");
+    }
+}
+
+#[test]
+fn version_2_attributes_take_their_version_3_spelling() {
+    let folder = tempdir().unwrap();
+    let write = |name: &str, dtype: &str, fill: Value, attributes: &str| {
+        let array = json!({"zarr_format": 2, "shape": [2, 2], "chunks": [2, 2], "dtype": dtype,
+            "fill_value": fill, "order": "C", "compressor": null, "filters": null});
+        put(folder.path().join(name).join(".zarray"), array.to_string());
+        put(folder.path().join(name).join(".zattrs"), attributes);
+    };
+    let named = r#"{"_ARRAY_DIMENSIONS": ["lat", "lon"], "limit": Infinity}"#;
+    write("float", ">f4", json!(-2.0), named);
+    write("integer", "<i2", json!(-99), named);
+    write("zero", "<i2", json!(0), named);
+    write("image/0", "<u2", json!(7), "{}");
+    let axes = json!([{"name": "y", "type": "space"}, {"name": "x", "type": "space"}]);
+    let image = json!({"axes": axes, "datasets": [{"path": "0"}]});
+    let mut old =
+        json!({"multiscales": [image], "omero": {"channels": [], "version": "0.4"}, "by": "me"});
+    old["multiscales"][0]["version"] = "0.4".into();
+    put(folder.path().join("image/.zgroup"), r#"{"zarr_format": 2}"#);
+    put(folder.path().join("image/.zattrs"), old.to_string());
+    let server = Server::on(&folder, &[]);
+    let attributes = |path| document(&server, path)["attributes"].take();
+    assert_eq!(attributes("float"), json!({"limit": "Infinity", "_FillValue": "AAAAAAAAAMA="}));
+    assert_eq!(attributes("integer"), json!({"limit": "Infinity", "_FillValue": -99}));
+    assert_eq!(attributes("zero"), json!({"limit": "Infinity"}));
+    assert_eq!(attributes("image/0"), json!({}));
+    assert_eq!(document(&server, "float")["dimension_names"], json!(["lat", "lon"]));
+    assert_eq!(document(&server, "image/0")["dimension_names"], json!(["y", "x"]));
+    let ome = json!({"version": "0.5", "multiscales": [image], "omero": {"channels": []}});
+    assert_eq!(attributes("image"), json!({"by": "me", "ome": ome}));
+}
