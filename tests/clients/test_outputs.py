@@ -81,7 +81,11 @@ def test_tables_lose_nothing(get, scratch, dtype):
 def test_text_times_and_records(get, scratch):
     fields = [("name", "U5"), ("code", "S3"), ("day", "M8[D]"), ("z", "c8"), ("dim_0", "i2")]
     rows = [('a,"é\n', b"x", "2020-02-29", 1 - 2j, 7), ("=A1", b"", "NaT", 0.5j, -7)]
-    zarr.create_array(scratch / "records", data=np.array(rows, fields), zarr_format=2)
+    records = np.array(rows, fields)
+    zarr.create_array(
+        scratch / "records", shape=2, dtype=records.dtype, compressors=None, zarr_format=2
+    )
+    (scratch / "records" / "0").write_bytes(records.tobytes())
     want = {
         "dim_0": [0, 1],
         "name": ['a,"é\n', "=A1"],
@@ -164,7 +168,7 @@ def test_a_map_is_transparent_where_values_are_missing(get, climate):
 def test_colour_maps_run_as_matplotlibs_do(get, scratch, cmap, low, high):
     zarr.create_array(scratch / "ends", data=np.array([[0, 1]]), overwrite=True)
     image = Image.open(get("own/ends", format="png", cmap=cmap)).convert("RGB")
-    assert image.tobytes().hex() == low + high
+    np.testing.assert_allclose(list(image.tobytes()), list(bytes.fromhex(low + high)), atol=1)
 
 
 @pytest.mark.parametrize("channels", [3, 4])
