@@ -64,6 +64,10 @@ impl FromRequestParts<Shared> for Reply {
 }
 
 impl Reply {
+    pub fn uncompressed(self) -> Self {
+        Self { coding: None, ..self }
+    }
+
     pub async fn json(
         self,
         cache_control: HeaderValue,

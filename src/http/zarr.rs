@@ -95,6 +95,10 @@ pub async fn get(
         let part = bytes.slice(start as usize..end as usize);
         return Ok((StatusCode::PARTIAL_CONTENT, headers, part).into_response());
     }
+    // Zarr libraries always accept compression, which only slows one on this machine.
+    let is_proxied =
+        ["forwarded", "x-forwarded-for", "via"].iter().any(|&name| request.contains_key(name));
+    let reply = if app.is_loopback && !is_proxied { reply.uncompressed() } else { reply };
     reply.send(headers, Some(len), stream::iter([Ok(bytes)]).boxed()).await
 }
 

@@ -9,10 +9,7 @@ use arrow_array::{
     ArrayRef, BooleanArray, Float32Array, Int64Array, PrimitiveArray, RecordBatch, StringArray,
 };
 use arrow_buffer::{BooleanBuffer, Buffer};
-use arrow_ipc::writer::{
-    DictionaryTracker, IpcDataGenerator, IpcWriteContext, IpcWriteOptions, StreamWriter,
-    write_message,
-};
+use arrow_ipc::writer::{StreamEncoder, StreamWriter};
 use arrow_schema::{ArrowError, Field, Schema, SchemaRef};
 
 use super::element;
@@ -31,40 +28,46 @@ fn failed(cause: ArrowError) -> Error {
 pub struct Arrow {
     series: Vec<Series>,
     schema: SchemaRef,
+    head: Vec<u8>,
     row_bytes: u64,
 }
 
 impl Arrow {
     pub fn new(series: Vec<Series>) -> Result<Self> {
         let field = |series: &Series| {
-            let empty = array(&series.dtype, &[], &[])?;
+            let empty = array(&series.dtype, Cow::default(), &[])?;
             Ok(Field::new(&series.name, empty.data_type().clone(), true))
         };
         let schema = Schema::new(series.iter().map(field).collect::<Result<Vec<_>>>()?);
         let row_bytes = series.iter().map(|series| series.cell_bytes() + 1).sum();
-        Ok(Self { series, schema: Arc::new(schema), row_bytes })
+        let mut writer = StreamWriter::try_new(Vec::new(), &schema).map_err(failed)?;
+        let head = std::mem::take(writer.get_mut());
+        Ok(Self { series, schema: Arc::new(schema), head, row_bytes })
     }
 }
 
 impl Table for Arrow {
-    fn head(&self) -> Result<Vec<u8>> {
-        let mut writer = StreamWriter::try_new(Vec::new(), &self.schema).map_err(failed)?;
-        Ok(std::mem::take(writer.get_mut()))
+    fn head(&self) -> Vec<u8> {
+        self.head.clone()
     }
 
     fn write(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()> {
         let column = |series: &Series| {
             let (cells, heap) = series.cells(rows);
-            array(&series.dtype, &cells, heap)
+            array(&series.dtype, cells, heap)
         };
         let columns = self.series.iter().map(column).collect::<Result<_>>()?;
         let batch = RecordBatch::try_new(self.schema.clone(), columns).map_err(failed)?;
-        let (mut dictionaries, options) =
-            (DictionaryTracker::new(false), IpcWriteOptions::default());
-        let (_, message) = IpcDataGenerator::default()
-            .encode(&batch, &mut dictionaries, &options, &mut IpcWriteContext::default())
-            .map_err(failed)?;
-        write_message(out, message, &options).map(drop).map_err(failed)
+        let parts =
+            StreamEncoder::try_new(&self.schema).and_then(|mut stream| stream.encode(&batch));
+        // A stream of its own starts with the head, which has been sent.
+        let mut skipped = self.head.len();
+        for part in parts.map_err(failed)? {
+            let start = skipped.min(part.len());
+            out.extend_from_slice(&part[start..]);
+            skipped -= start;
+        }
+        Ok(())
     }
 
     fn tail(&self) -> Vec<u8> {
@@ -77,10 +80,14 @@ impl Table for Arrow {
 }
 
 /// Packed cells as the nearest Arrow type that loses nothing.
-fn array(dtype: &DataType, cells: &[u8], heap: &[u8]) -> Result<ArrayRef> {
-    fn same<T: ArrowPrimitiveType>(cells: &[u8]) -> ArrayRef {
-        Arc::new(PrimitiveArray::<T>::new(Buffer::from(cells).into(), None))
+fn array(dtype: &DataType, cells: Cow<[u8]>, heap: &[u8]) -> Result<ArrayRef> {
+    fn same<T: ArrowPrimitiveType>(cells: &Buffer) -> ArrayRef {
+        Arc::new(PrimitiveArray::<T>::new(cells.clone().into(), None))
     }
+    let cells = &match cells {
+        Cow::Owned(cells) if cells.as_ptr().cast::<u64>().is_aligned() => Buffer::from_vec(cells),
+        _ => Buffer::from(&*cells),
+    };
     Ok(match dtype {
         DataType::Bool => {
             let bits = BooleanBuffer::collect_bool(cells.len(), |n| cells[n] != 0);
@@ -125,9 +132,9 @@ fn arrow_unit(unit: TimeUnit) -> Option<(&'static str, i64)> {
 }
 
 /// Counts of time multiplied by `factor`, with NaT as null.
-fn rescaled(cells: &[u8], factor: i64) -> Result<Int64Array> {
+fn rescaled(cells: &Buffer, factor: i64) -> Result<Int64Array> {
     let present = BooleanBuffer::from_iter(numbers::<i64>(cells).map(|count| count != NAT));
-    let counts = Int64Array::new(Buffer::from(cells).into(), Some(present.into()));
+    let counts = Int64Array::new(cells.clone().into(), Some(present.into()));
     if factor == 1 {
         return Ok(counts);
     }

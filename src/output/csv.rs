@@ -118,14 +118,14 @@ fn end_line(out: &mut Vec<u8>) {
 }
 
 impl Table for Csv {
-    fn head(&self) -> Result<Vec<u8>> {
+    fn head(&self) -> Vec<u8> {
         let mut out = Vec::new();
         for (series, _) in &self.series {
             text(&series.name, &mut out);
             out.push(b',');
         }
         end_line(&mut out);
-        Ok(out)
+        out
     }
 
     fn write(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()> {

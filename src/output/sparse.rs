@@ -63,7 +63,7 @@ impl Matrix {
             return Ok(vec![Box::new(move || npz::write(&matrix))]);
         }
         let table = table::new(format, dtype, columns.unwrap_or_default(), entries.len() as u64)?;
-        matrix.table(table.into())
+        Ok(matrix.table(table.into()))
     }
 
     /// A job for each block of entries, which become about `each` bytes.
@@ -81,15 +81,15 @@ impl Matrix {
         })
     }
 
-    fn table(self: &Arc<Self>, table: Arc<dyn Table>) -> Result<Vec<Job>> {
-        let (head, tail) = (literal(table.head()?), literal(table.tail()));
+    fn table(self: &Arc<Self>, table: Arc<dyn Table>) -> Vec<Job> {
+        let (head, tail) = (literal(table.head()), literal(table.tail()));
         let rows = self.blocks(table.row_bytes(), move |Self { kept, entries, .. }, block, out| {
             let positions: Vec<_> =
                 kept.iter().map(|&axis| entries.positions(axis, block.clone())).collect();
             let (len, values) = (block.len(), entries.values(block));
             table.write(&Rows { positions: &positions, values: &values, heap: &[], len }, out)
         });
-        Ok([head].into_iter().chain(rows).chain([tail]).collect())
+        [head].into_iter().chain(rows).chain([tail]).collect()
     }
 
     /// The items of a list: the positions on `axis`, or the values.

@@ -24,7 +24,7 @@ pub struct Rows<'a> {
 
 /// A format's way to write a table.
 pub trait Table: Send + Sync {
-    fn head(&self) -> Result<Vec<u8>>;
+    fn head(&self) -> Vec<u8>;
 
     fn write(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()>;
 
@@ -180,7 +180,7 @@ pub fn new(
 pub fn framing(format: Format, header: &Header, columns: &[Column]) -> Result<Framing> {
     let rows = crate::grid::volume(header.shape.iter().copied());
     let table = new(format, &header.dtype, columns, rows)?;
-    let (head, tail) = (table.head()?, table.tail());
+    let (head, tail) = (table.head(), table.tail());
     let encoder = EveryElement { table, shape: header.shape.clone(), item: header.dtype.size() };
     Ok(Framing { head, encoder: Some(Arc::new(encoder)), tail })
 }

@@ -335,6 +335,25 @@ fn sparse_answers_cost_by_entries_and_keep_their_fill() {
 }
 
 #[test]
+fn sparse_entries_are_decoded_and_cast() {
+    let folder = tempdir().unwrap();
+    write_by_column(folder.path(), [2, 2], &[(1, 0, 5), (0, 1, 300)], 0);
+    let group = folder.path().join("zarr.json");
+    let mut document: Value = serde_json::from_slice(&std::fs::read(&group).unwrap()).unwrap();
+    document["attributes"]["add_offset"] = 0.5.into();
+    put(group, document.to_string());
+    let server = Server::on(&folder, &[]);
+    let get = |query: &str| server.get(&format!("/v1/slice/data?sparse=true&{query}"));
+    let decoded = get("").ok().json();
+    assert_eq!((&decoded["data"], &decoded["fill_value"]), (&json!([300.5, 5.5]), &json!(0.5)));
+    get("format=npz").refused(406, "are 0.5");
+    let cast = get("decode=false&dtype=float16&format=csv").ok().text();
+    assert_eq!(cast, "dim_0,dim_1,value\n0,1,300.0\n1,0,5.0\n");
+    get("decode=false&dtype=float16&format=npz").refused(406, "float16");
+    get("decode=false&dtype=int8").refused(400, "300");
+}
+
+#[test]
 fn get_writes_what_the_server_sends() {
     let (folder, server) = (tempdir().unwrap(), Server::start(&["--demo"]));
     for (path, ending, parameters) in [

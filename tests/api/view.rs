@@ -81,6 +81,11 @@ fn only_what_is_absent_is_not_found() {
     std::os::unix::fs::symlink(outside.path().join("chunk"), array.join("c/2")).unwrap();
     let server = Server::on(&folder, &[]);
     assert_eq!(key(&server, "c/0/c/0").ok().body, [9; 1 << 16]);
+    for (header, is_compressed) in [("x-direct", false), ("x-forwarded-for", true)] {
+        let headers = [("accept-encoding", "gzip"), (header, "127.0.0.1")];
+        let reply = server.get_with("/v1/zarr/data/c/0/c/0", &headers).ok();
+        assert_eq!(reply.headers.contains_key("content-encoding"), is_compressed);
+    }
     key(&server, "c/0/c/1").refused(502, "c/0/c/1");
     key(&server, "c/0/c/2").refused(502, "--allow");
     for name in [
