@@ -73,8 +73,11 @@ impl Picture {
         max_pixels: u64,
     ) -> Result<Self> {
         style.check()?;
-        let is_real = with_number!(dtype, T => size_of::<T>() > 0, else false);
-        ensure!(is_real, NotAcceptable, "the type {dtype} has no picture; png needs real numbers");
+        ensure!(
+            dtype.is_real(),
+            NotAcceptable,
+            "the type {dtype} has no picture; png needs real numbers"
+        );
         let (height, width, channels) = dimensions(shape)?;
         let (pixels, limit) = (height.saturating_mul(width), max_pixels.min(i32::MAX as u64));
         ensure!(

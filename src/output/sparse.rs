@@ -25,8 +25,7 @@ pub struct Matrix {
 /// Refuses a type that `format` cannot hold.
 pub fn check(format: Format, dtype: &DataType) -> Result<()> {
     let is_half = matches!(dtype, DataType::Float16 | DataType::BFloat16);
-    let is_number =
-        dtype.complex_part().is_some() || with_number!(dtype, T => size_of::<T>() > 0, else false);
+    let is_number = dtype.complex_part().is_some() || dtype.is_real();
     ensure!(is_number, NotAcceptable, "the type {dtype} has no sparse form");
     ensure!(
         format != Format::Npz || !is_half,

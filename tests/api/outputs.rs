@@ -372,3 +372,20 @@ fn get_writes_what_the_server_sends() {
         assert!(std::fs::read(file).unwrap() == sent.body, "{ending}");
     }
 }
+
+#[test]
+fn get_reads_points_from_a_file() {
+    let folder = tempdir().unwrap();
+    write_ramp(folder.path().join("a"), &[3, 4], &[2, 2], json!({"dimension_names": ["y", "x"]}));
+    put(folder.path().join("points.json"), "\u{feff}{\"sel\": {\"y\": [2, 0], \"x\": [1, 3]}}\r\n");
+    let mut command = hyperslab();
+    command.current_dir(&folder).args(["get", "a", "--points", "points.json", "--format", "csv"]);
+    let printed = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(
+        printed
+            .lines()
+            .zip(["y,x,value", "2,1,10", "0,3,4"])
+            .all(|(line, end)| line.ends_with(end))
+    );
+    assert_eq!(printed.lines().count(), 3);
+}

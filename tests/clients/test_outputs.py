@@ -2,6 +2,11 @@
 
 import io
 import json
+import os
+import pty
+import subprocess
+import termios
+import time
 from pathlib import Path
 
 import anndata
@@ -176,3 +181,18 @@ def test_rgb_is_kept(get, scratch, channels):
     pixels = np.random.default_rng(1).integers(9, 200, (300, 400, channels), "u1")
     zarr.create_array(scratch / "rgb", data=pixels[None], overwrite=True)
     np.testing.assert_array_equal(Image.open(get("own/rgb", format="png")), pixels)
+
+
+def test_get_shows_progress_on_a_long_read(binary):
+    terminal, stderr = pty.openpty()
+    termios.tcsetwinsize(stderr, (24, 80))
+    command = [binary, "get", "--demo", "demo/volume.zarr/0", "--format", "csv", "--sel", ":4"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=stderr, env={"TERM": "xterm"}
+    ) as run:
+        # The pipe is full until it is read, which makes the read a long one.
+        run.stdout.read(1)
+        time.sleep(1.1)
+        assert run.stdout.read().count(b"\n") == 4 * 256 * 256 + 1
+    os.set_blocking(terminal, False)
+    assert b"iB" in os.read(terminal, 4096)
