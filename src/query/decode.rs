@@ -16,6 +16,7 @@ use crate::format::Mask;
 use crate::format::zarr::fill;
 use crate::read::{Dense, Reading, SharedValues};
 
+const MISSING: [&str; 2] = ["_FillValue", "missing_value"];
 const ESCAPE: &str = "decode=false gives the stored values";
 
 /// How stored values become the ones that they stand for.
@@ -71,8 +72,13 @@ impl Decoding {
         missing.retain(|element| !is_blank(&source, element));
         missing.sort_unstable();
         missing.dedup();
-        // Numbers in JSON are doubles, and so are xarray's results with them.
+        // Numbers in JSON are doubles, and so are xarray's results with them, except that floats
+        // whose missing value is already NaN are unpacked in their own type.
+        let names_missing =
+            mask.is_some() || MISSING.iter().any(|&name| attributes.contains_key(name));
+        let is_narrow = matches!(source, DataType::Float16 | DataType::Float32);
         let dtype = match (is_packed, promotes) {
+            (true, _) if is_narrow && names_missing && missing.is_empty() => source.clone(),
             (true, _) => DataType::Float64,
             (false, true) => promoted,
             (false, false) => source.clone(),
@@ -106,6 +112,7 @@ impl Decoding {
             DataType::Float32 => {
                 with_number!(self.source, F => self.real::<F, f32>(), else self.blanking())
             }
+            DataType::Float16 => self.real::<half::f16, half::f16>(),
             _ => self.blanking(),
         }
     }
@@ -154,8 +161,11 @@ fn unpack<F: Number, T: Number>(
     offset: f64,
     missing: &[F],
 ) {
+    // Every step is rounded to the result's type, as it is in NumPy.
+    let rounded = |number: f64| T::from_f64(number).to_f64();
+    let (scale, offset) = (rounded(scale), rounded(offset));
     for (stored, out) in numbers::<F>(from).zip(to.chunks_exact_mut(size_of::<T>())) {
-        T::from_f64(stored.to_f64() * scale + offset).write(out);
+        T::from_f64(rounded(stored.to_f64() * scale) + offset).write(out);
     }
     for &missing in missing {
         for (stored, out) in numbers::<F>(from).zip(to.chunks_exact_mut(size_of::<T>())) {
@@ -238,7 +248,7 @@ fn factor(attributes: &Attributes, name: &str) -> Result<Option<f64>> {
 /// `_FillValue` and `missing_value`, spelled as fill values are, without those that are NaN.
 fn declared_missing(attributes: &Attributes, dtype: &DataType) -> Vec<Value> {
     let mut declared = Vec::new();
-    for value in ["_FillValue", "missing_value"].iter().filter_map(|&name| attributes.get(name)) {
+    for value in MISSING.iter().filter_map(|&name| attributes.get(name)) {
         let values = items(value).iter().map(without_base64);
         if dtype.complex_part().is_some() && values.len() == 2 {
             declared.push(values.collect());
