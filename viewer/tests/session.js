@@ -140,7 +140,7 @@ export function viewerTest(name, body, options = {}) {
       ...options,
     });
     t.after(() => page.close());
-    page.setDefaultTimeout(Number(process.env.PATIENCE ?? 15_000));
+    page.setDefaultTimeout(15_000);
     const [viewer, errors] = [new Viewer(page), []];
     page.on("request", (request) => viewer.requests.push(new URL(request.url())));
     page.on("pageerror", (error) => errors.push(error.stack));

@@ -23,6 +23,8 @@ import { getGroup, nameOf, parentOf } from "./nodes.js";
 /** Raises `labels` when an axis gets its labels. */
 export class OpenArray extends EventTarget {
   budget = new Budget();
+  /** Settles when every axis has the labels that it will get. @type {Promise<unknown>} */
+  labelled = Promise.resolve();
 
   /**
    * @param {string} path @param {ArrayNode} node
@@ -60,11 +62,12 @@ export class OpenArray extends EventTarget {
     // A source that is one array has no neighbours.
     const parent = parentOf(path) ? await getGroup(parentOf(path)) : null;
     const array = new OpenArray(path, node, stored, await readMultiscale(path, node, parent));
-    array.axes.forEach(async (axis, n) => {
+    const labellings = array.axes.map(async (axis, n) => {
       // Without its labels, an axis shows indices and says so.
       axis.labels ??= await readLabels(path, node, n, signal).catch(() => undefined);
       if (axis.labels && !signal.aborted) array.dispatchEvent(new Event("labels"));
     });
+    array.labelled = Promise.all(labellings);
     return array;
   }
 

@@ -58,6 +58,8 @@ export class Readout {
         (data) => [format.exact(data, array.dtype), format.symbol(array.units)],
         (error) => ["", error.message],
       );
+      // The pointer has left meanwhile.
+      if (!this.#shownKey) continue;
       /** @type {[string, string | Node][]} */
       const places = array.axes.map((axis, n) => [
         axis.name,
@@ -69,7 +71,7 @@ export class Readout {
           places.push(["shard", chunkShape(array, index, 0)]);
       }
       fill(this.element, h("p", {}, h("output", {}, value), " ", units), facts(places));
-      this.element.hidden = !this.#wanted;
+      this.element.hidden = false;
     }
     this.#isReading = false;
   }

@@ -71,6 +71,8 @@ export function arrayPage(array, lifetime) {
     selection.update();
   }
 
+  stage.ariaBusy = "true";
+  void array.labelled.then(() => (stage.ariaBusy = "false"));
   store.addEventListener("change", update, { signal: lifetime });
   array.addEventListener("labels", update, { signal: lifetime });
   const keys = {

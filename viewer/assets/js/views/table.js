@@ -22,7 +22,9 @@ const [NARROWEST, WIDEST] = [84, 420];
 
 /** @param {Axis | undefined} axis @param {number} index */
 const heading = (axis, index) =>
-  axis ? [format.label(axis, index), h("code", {}, String(index))] : [];
+  axis
+    ? [format.label(axis, index), h("code", {}, axis.labels ? `[${index}]` : String(index))]
+    : [];
 
 export class TableView {
   status = new Status();
