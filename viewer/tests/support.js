@@ -17,11 +17,13 @@ export async function serve(sources, env = {}) {
     env,
     stdio: ["ignore", "pipe", "inherit"],
   });
-  process.on("exit", () => child.kill("SIGKILL"));
+  const kill = () => child.kill("SIGKILL");
+  process.on("exit", kill);
+  child.on("exit", () => process.off("exit", kill));
   for await (const line of createInterface(child.stdout)) {
     return {
       url: `${line.match(/http:\S+[^/\s]/)[0]}/`,
-      stop: () => child.kill("SIGKILL") && once(child, "exit"),
+      stop: () => kill() && once(child, "exit"),
     };
   }
   throw new Error("the server did not start");

@@ -7,7 +7,9 @@ import { ApiError, getJson } from "./api.js";
 const MIB = 2 ** 20;
 /** The most that is decoded for one view without asking. */
 const UNASKED = 128 * MIB;
-/** What a view that cannot show everything opens at, and what extras such as labels may cost. */
+/** What a view that cannot show everything opens at. */
+const OPENING = 16 * MIB;
+/** What extras, such as labels and statistics, may cost. */
 export const QUICK = 32 * MIB;
 /** Fetching a chunk costs about as much as decoding this, however small the chunk is. */
 const PER_CHUNK = MIB / 32;
@@ -59,8 +61,8 @@ export async function cheapOpening(lengths, anchor, planOf) {
   if (whole <= UNASKED) return undefined;
   let [sizes, cost] = [lengths, whole];
   let best = { sizes, cost };
-  while (cost > QUICK && Math.max(...sizes) > fewest) {
-    const shrink = Math.max(1.5, (cost / QUICK) ** (1 / lengths.length));
+  while (cost > OPENING && Math.max(...sizes) > fewest) {
+    const shrink = Math.max(1.5, (cost / OPENING) ** (1 / lengths.length));
     const longest = Math.max(fewest, Math.floor(Math.max(...sizes) / shrink));
     sizes = sizes.map((size) => Math.min(size, longest));
     cost = weight(await planOf(spansOf(sizes)));

@@ -23,7 +23,7 @@ export class TileLoader {
   #pending = new Map();
   #wanted = "";
 
-  /** @param {OpenArray} array @param {Status} status @param {AbortSignal} lifetime @param {() => void} changed */
+  /** @param {OpenArray} array @param {Status} status @param {AbortSignal} lifetime @param {(isWhole: boolean) => void} changed */
   constructor(array, status, lifetime, changed) {
     this.array = array;
     this.changed = changed;
@@ -79,7 +79,11 @@ export class TileLoader {
       signal.throwIfAborted();
       // Two planes are never mixed: another one replaces the picture only when it is whole.
       if (this.shown.length === 0 || this.#shownPlane === tiling.planeKey) {
-        this.#show(tiling, [...this.shown.filter((t) => t !== tile), tile].slice(-MOST_SHOWN));
+        this.#show(
+          tiling,
+          [...this.shown.filter((t) => t !== tile), tile].slice(-MOST_SHOWN),
+          false,
+        );
       }
       return tile;
     };
@@ -87,9 +91,9 @@ export class TileLoader {
   }
 
   /** @param {Tiling} tiling @param {Tile[]} tiles */
-  #show({ planeKey }, tiles) {
+  #show({ planeKey }, tiles, isWhole = true) {
     [this.shown, this.#shownPlane] = [tiles, planeKey];
-    this.changed();
+    this.changed(isWhole);
   }
 
   /** @param {Tiling} tiling @param {TilePlace} place */

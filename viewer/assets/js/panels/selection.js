@@ -10,7 +10,7 @@ import { SNIPPETS, fileName, formatsOf, queryFor } from "./snippets.js";
 
 /** @import { OpenArray } from "../data/array.js" */
 /** @import { Plan } from "../data/types.js" */
-/** @import { Selection } from "../views/controls.js" */
+/** @import { Selection, View } from "../views/controls.js" */
 
 /** How long a selection must rest before it is costed. */
 const REST_MS = 120;
@@ -52,10 +52,10 @@ export class SelectionPanel {
   #snippet = h("pre", { hidden: true, tabIndex: 0 });
   #status = new Status();
 
-  /** @param {OpenArray} array @param {() => Selection | undefined} current @param {AbortSignal} lifetime */
-  constructor(array, current, lifetime) {
+  /** @param {OpenArray} array @param {() => View | undefined} view @param {AbortSignal} lifetime */
+  constructor(array, view, lifetime) {
     this.array = array;
-    this.current = current;
+    this.view = view;
     this.latest = new Latest(this.#status, lifetime);
     const copies = Object.keys(SNIPPETS).map((name) => {
       const copy = button(name, () => this.#copy(name));
@@ -86,7 +86,7 @@ export class SelectionPanel {
   }
 
   update() {
-    const [{ array }, selection] = [this, this.current()];
+    const [{ array }, selection] = [this, this.view()?.selection()];
     if (!selection) return;
     const formats = formatsOf(array, selection.png !== undefined);
     if (formats.length !== this.#formats.length) {
@@ -100,7 +100,9 @@ export class SelectionPanel {
     this.#snippet.hidden = true;
     this.#message.textContent = "";
     void this.latest.run(async (signal) => {
-      await new Promise((resolve) => setTimeout(resolve, REST_MS));
+      // The picture comes first.
+      do await new Promise((resolve) => setTimeout(resolve, REST_MS));
+      while (!signal.aborted && this.view()?.status.phase === "loading");
       const plan = await array.plan(selection.sel, signal).catch((error) => {
         if (!signal.aborted) [this.#cost, this.#statistics].forEach((part) => fill(part));
         throw error;
@@ -128,7 +130,7 @@ export class SelectionPanel {
 
   /** The browser streams it to disk. A link cannot carry a header, so the token is in its URL. */
   async #download() {
-    const [{ path }, selection, name] = [this.array, this.current(), this.#formats.value];
+    const [{ path }, selection, name] = [this.array, this.view()?.selection(), this.#formats.value];
     if (!selection) return;
     const query = queryFor(this.array, selection, name);
     try {
@@ -145,7 +147,7 @@ export class SelectionPanel {
 
   /** @param {string} name */
   async #copy(name) {
-    const [{ array }, selection] = [this, this.current()];
+    const [{ array }, selection] = [this, this.view()?.selection()];
     if (!selection) return;
     /** @param {string} wanted */
     const address = (wanted) => url("slice", array.path, queryFor(array, selection, wanted));

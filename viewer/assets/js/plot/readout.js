@@ -40,7 +40,10 @@ export class Readout {
    * @param {{width: number, height: number}} room
    */
   show(index, withChunk, point, room) {
-    const x = point.x > room.width / 2 ? `${point.x - 14}px - 100%` : `${point.x + 14}px`;
+    const x =
+      point.x > Math.max(room.width / 2, room.width - 340)
+        ? `${point.x - 14}px - 100%`
+        : `${point.x + 14}px`;
     const y = point.y > room.height / 2 ? `${point.y - 14}px - 100%` : `${point.y + 14}px`;
     this.element.style.translate = `calc(${x}) calc(${y})`;
     this.#wanted = { index, withChunk };

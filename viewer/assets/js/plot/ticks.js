@@ -11,7 +11,7 @@ function roundNumbers(ends, wanted, finest = 0) {
   const [low, high] = [Math.min(...ends), Math.max(...ends)];
   const rough = (high - low) / Math.max(4, wanted);
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = Math.max(finest, power * ([1, 2, 5].find((m) => m * power * 1.3 >= rough) ?? 10));
+  const step = Math.max(finest, power * ([1, 2, 5].find((m) => m * power * 1.45 >= rough) ?? 10));
   const first = Math.ceil(low / step);
   const length = Math.floor(high / step) - first + 1;
   return length < 1000 ? Array.from({ length }, (_, n) => (first + n) * step) : [];

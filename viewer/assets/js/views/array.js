@@ -47,7 +47,7 @@ export function arrayPage(array, lifetime) {
   /** @type {{name: string, view: View, controller: AbortController} | undefined} */
   let current;
   const sliders = new Sliders(array, () => current?.view, lifetime);
-  const selection = new SelectionPanel(array, () => current?.view.selection(), lifetime);
+  const selection = new SelectionPanel(array, () => current?.view, lifetime);
 
   function update() {
     const layout = layoutOf(array, store.state);

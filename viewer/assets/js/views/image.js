@@ -48,7 +48,10 @@ export class ImageView {
     this.array = array;
     this.layout = layout;
     this.opener = new Latest(this.status, lifetime);
-    this.loader = new TileLoader(array, this.status, lifetime, () => this.#recolour(true));
+    this.loader = new TileLoader(array, this.status, lifetime, (isWhole) =>
+      // A new range colours every tile again, so it waits for the last, once there is a range.
+      this.#recolour(isWhole || this.#distribution.sorted.length === 0),
+    );
     this.readout = new Readout(array, lifetime);
     this.series = new SeriesPanel(array, lifetime);
     this.colourPanel = new ColourPanel(lifetime);
@@ -184,9 +187,9 @@ export class ImageView {
     if (!isPlaying) this.#recolour(true);
   }
 
-  /** @param {boolean} hasNewTiles */
-  #recolour(hasNewTiles) {
-    if (hasNewTiles && !this.#isPlaying) this.#distribution = new Distribution(this.loader.shown);
+  /** @param {boolean} isRangeDue */
+  #recolour(isRangeDue) {
+    if (isRangeDue && !this.#isPlaying) this.#distribution = new Distribution(this.loader.shown);
     this.#colouring = new Colouring(store.state, this.#distribution);
     this.colourPanel.show(this.#distribution, this.#colouring);
     this.#hover(this.#pointer);
