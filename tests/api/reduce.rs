@@ -225,3 +225,27 @@ fn histograms_are_exact_for_their_edges() {
     server.get("/v1/stats/data/a?bins=0").refused(400, "bins");
     server.get("/v1/stats/data/a?vmin=2&vmax=1").refused(400, "vmin");
 }
+
+#[test]
+fn a_sparse_matrix_is_reduced_by_its_entries() {
+    let (folder, width) = (tempfile::tempdir().unwrap(), 1_i64 << 40);
+    let matrix = folder.path().join("m");
+    write_group(&matrix, json!({"encoding-type": "csr_matrix", "shape": [3, width]}));
+    let members =
+        [("data", &[5, -2, 7][..]), ("indices", &[9, width - 1, 0]), ("indptr", &[0, 2, 2, 3])];
+    for (name, values) in members {
+        write_array(
+            matrix.join(name),
+            &metadata("int64", &[values.len() as u64], &[2], json!({})),
+            values,
+        );
+    }
+    let server = Server::on(&folder, &[]);
+    assert_eq!(server.values("m?reduce=sum&axis=1"), json!([3, 0, 7]));
+    assert_eq!(server.values("m?reduce=min&axis=1&dtype=int8"), json!([-2, 0, 0]));
+    assert_eq!(server.values("m?reduce=count"), json!(3 * width));
+    let stats = server.get("/v1/stats/data/m?bins=2&vmin=-2&vmax=8").ok().json();
+    assert_eq!(stats["histogram"]["counts"], json!([3 * width - 2, 2]));
+    let points = json!({"points": {"sel": {"0": [2, 0, 1], "1": [0, -1, 9]}}});
+    assert_eq!(server.post("/v1/slice/data/m", &points).ok().json()["data"], json!([7, -2, 0]));
+}
