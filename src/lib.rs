@@ -1,8 +1,30 @@
-//! Serves any slice of a chunked array over HTTP. `docs/architecture.md` is the map.
+//! Reads any slice of a chunked array: Zarr, N5, ASDF, kerchunk, Icechunk and sparse matrices.
+//!
+//! The `hyperslab` command serves slices over HTTP. A [`Reader`] takes the same requests:
+//!
+//! ```
+//! use hyperslab::{Reader, Reduction, Request};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), hyperslab::Error> {
+//! let climate = Reader::open("samples/data/climate.zarr", None)?;
+//! let request = Request {
+//!     at: vec!["time=2020-07".into()],
+//!     reduce: Some(Reduction::Max),
+//!     axis: Some("time".into()),
+//!     ..Request::default()
+//! };
+//! let slice = climate.read("temperature", &request).await?;
+//! assert_eq!((&slice.shape[..], &slice.dtype[..]), (&[90, 180][..], "float32"));
+//! assert_eq!(slice.into_bytes().await?.len(), 90 * 180 * 4);
+//! # Ok(())
+//! # }
+//! ```
 
 mod array;
 mod catalog;
 mod check;
+#[doc(hidden)]
 pub mod cli;
 mod codec;
 mod config;
@@ -17,6 +39,12 @@ mod memory;
 mod output;
 mod query;
 mod read;
+mod reader;
 mod service;
 mod sparse;
 mod store;
+
+pub use error::{Error, Kind};
+pub use output::{Format, Scale};
+pub use query::{Points, Reduction, Request};
+pub use reader::{Reader, Slice};

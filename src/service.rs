@@ -11,7 +11,7 @@ use crate::format::Indexes;
 use crate::format::icechunk::Revision;
 use crate::memory::MIB;
 use crate::read::{Engine, EngineOptions, WHOLE_ANSWER};
-use crate::store::{Location, StoreOptions, Traffic};
+use crate::store::{Location, StoreOptions, Traffic, join};
 
 pub struct Service {
     pub settings: Settings,
@@ -61,6 +61,19 @@ impl Service {
         ensure!(tokens.all(|token| !token.trim().is_empty()), BadRequest, "a token is empty");
         let catalog = Catalog::new(&engine, sources, settings.max_metadata.0);
         Ok(Self { settings, engine, catalog, traffic })
+    }
+
+    /// A service for one path or URL, or one path in a configured source, and its path there.
+    pub fn around(mut settings: Settings, location: &str) -> Result<(Self, String)> {
+        let first = location.split('/').next().unwrap_or_default();
+        if settings.sources.contains_key(first) || settings.demo && first == "demo" {
+            return Ok((Self::new(settings)?, location.into()));
+        }
+        let (root, inner) = Source::anchor(location.parse()?);
+        let name = root.name().unwrap_or("data".into());
+        settings.demo = false;
+        settings.sources = [(name.clone(), root.into())].into();
+        Ok((Self::new(settings)?, join(&name, &inner)))
     }
 }
 

@@ -14,7 +14,6 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser};
 
-use crate::catalog::Source;
 use crate::config::{Overrides, Settings};
 use crate::service::Service;
 
@@ -69,16 +68,7 @@ struct Subject {
 impl Subject {
     /// A service, and the subject's path in it.
     fn open(self) -> anyhow::Result<(Service, String)> {
-        let mut settings = self.layers.settings()?;
-        let first = self.location.split('/').next().unwrap_or_default();
-        if settings.sources.contains_key(first) || settings.demo && first == "demo" {
-            return Ok((Service::new(settings)?, self.location));
-        }
-        let (root, inner) = Source::anchor(self.location.parse()?);
-        let name = root.name().unwrap_or("data".into());
-        settings.demo = false;
-        settings.sources = [(name.clone(), root.into())].into();
-        Ok((Service::new(settings)?, crate::store::join(&name, &inner)))
+        Ok(Service::around(self.layers.settings()?, &self.location)?)
     }
 }
 

@@ -23,7 +23,8 @@ pub use axes::Axes;
 pub use blocks::{Block, Blocks};
 pub use decode::Decoding;
 pub use outlet::Paid;
-pub use reduce::{Bins, Stats};
+pub use points::Points;
+pub use reduce::{Bins, Reduction, Stats};
 pub use request::Request;
 
 use self::points::{Gathered, PointList};
