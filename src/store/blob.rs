@@ -23,6 +23,8 @@ pub struct Version {
     /// Whether an equal tag later proves that nothing changed.
     pub(super) conclusive: bool,
     pub(super) etag: Option<Arc<str>>,
+    /// When the store says that it last changed.
+    pub modified: Option<SystemTime>,
 }
 
 impl Version {
@@ -35,7 +37,8 @@ impl Version {
             |time: SystemTime| time.elapsed().unwrap_or_else(|early| early.duration()) < TICK;
         let mut hasher = std::hash::DefaultHasher::new();
         (size, marks).hash(&mut hasher);
-        Self { size, tag: hasher.finish(), conclusive: !modified.is_some_and(recent), etag: None }
+        let conclusive = !modified.is_some_and(recent);
+        Self { size, tag: hasher.finish(), conclusive, etag: None, modified }
     }
 }
 

@@ -163,6 +163,8 @@ fn a_virtual_chunk_needs_permission_and_the_recorded_version() {
         (&local, None, true),
         (&local, until(u32::MAX), true),
         (&local, until(1), false),
+        (&remote, until(1_700_000_000), true),
+        (&remote, until(1_699_999_999), false),
         (&remote, tagged(&etag), true),
         (&remote, tagged("another"), false),
     ];
