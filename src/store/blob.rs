@@ -1,7 +1,5 @@
 //! An opened object, or a window of one. Every byte read through it comes from one version.
 
-mod renamed;
-
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,7 +20,8 @@ pub struct Version {
     pub tag: u64,
     /// Whether an equal tag later proves that nothing changed.
     pub(super) conclusive: bool,
-    pub(super) etag: Option<Arc<str>>,
+    /// What a remote store calls this version.
+    pub etag: Option<Arc<str>>,
     /// When the store says that it last changed.
     pub modified: Option<SystemTime>,
 }
@@ -83,6 +82,11 @@ impl Blob {
     /// The key, relative to its source.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The same bytes, which errors call `name`.
+    pub fn renamed(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     pub fn version(&self) -> &Version {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Blob, SharedStore, Version, Want};
+use super::{Blob, SharedStore, Want};
 use crate::error::{Error, Kind, Result, error};
 
 pub struct Reference {
@@ -56,12 +56,5 @@ fn within(range: &Range<u64>, want: Want) -> Want {
         Want::Range(part) => Want::Range(at(part.start)..at(part.end)),
         Want::Tail(tail) => Want::Range(at(len.saturating_sub(tail))..range.end),
         Want::Nothing | Want::Known(_) => want,
-    }
-}
-
-impl Version {
-    /// What a remote store calls this version.
-    pub fn etag(&self) -> Option<&str> {
-        self.etag.as_deref()
     }
 }

@@ -30,7 +30,7 @@ pub fn verify(recorded: &Checksum, url: &str, blob: &Blob) -> Result<()> {
 
 fn stamp(url: &str, blob: &Blob) -> Result<(Option<String>, Option<SystemTime>)> {
     let Location::Path(path) = url.parse()? else {
-        return Ok((blob.version().etag().map(Into::into), blob.version().modified));
+        return Ok((blob.version().etag.as_deref().map(Into::into), blob.version().modified));
     };
     let file = path.metadata().map_err(|_| error!(Changed, "its file was removed; try again"))?;
     // Icechunk's ETag for a local file is that of `object_store`.
