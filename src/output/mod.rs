@@ -20,7 +20,7 @@ pub use column::{Column, Labels};
 pub use entries::Entries;
 use serde::Deserialize;
 
-pub use table::item_names;
+pub use table::{UniqueNames, item_names};
 
 pub use self::png::{Picture, Style};
 

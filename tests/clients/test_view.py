@@ -110,3 +110,22 @@ def test_zarrita_reads_a_rectilinear_array(view, cases):
     for path in ["rectilinear/calendar_months.zarr", "rectilinear/run_lengths.zarr"]:
         got = subprocess.check_output(["node", "read.js", view(path)], cwd=folder)
         assert got == cases[path].tobytes()
+
+
+def test_rarer_types_and_masks(serve, tmp_path):
+    blobs = np.array([b"\x00\xff", b"", b"abc"], object)
+    zarr.create_array(tmp_path / "blobs", shape=3, dtype="variable_length_bytes")[:] = blobs
+    zarr.create_array(tmp_path / "square", data=np.eye(2), dimension_names=["x", "x"])
+    table = np.array([(1, [[2, 3]]), (4, [[5, 6]])], [("id", ">i2"), ("band", "<f4", (1, 2))])
+    asdf.AsdfFile({"table": table}).write_to(tmp_path / "table.asdf")
+    (tmp_path / "masked.asdf").write_text(
+        "#ASDF 1.0.0\n%YAML 1.1\n%TAG ! tag:stsci.edu:asdf/\n--- !core/asdf-1.1.0\n"
+        "a: !core/ndarray-1.0.0 {data: [1, -9], datatype: int16, shape: [2], mask: -9}\n...\n"
+    )
+    url = serve(f"a={tmp_path}") + "/v1/zarr/a"
+    assert list(by_zarr_python(f"{url}/blobs")) == list(blobs)
+    np.testing.assert_array_equal(by_tensorstore(f"{url}/square"), np.eye(2))
+    got = by_zarr_python(f"{url}/table.asdf/table")
+    assert got.dtype.names == ("id", "band[0][0]", "band[0][1]")
+    assert got.tolist() == [(1, 2, 3), (4, 5, 6)]
+    assert zarr.open_array(f"{url}/masked.asdf/a", mode="r").attrs["_FillValue"] == -9

@@ -7,6 +7,7 @@ use super::grid::chunk_shape;
 use super::{attributes, spelling};
 use crate::catalog::{Catalog, Node};
 use crate::error::{Error, Kind, Result};
+use crate::output::UniqueNames;
 use crate::store::join;
 
 /// A group with more below it than this has no consolidated metadata.
@@ -52,7 +53,10 @@ async fn own(catalog: &Catalog, path: &str, node: &Node) -> Result<Value> {
         "attributes": attributes::of_array(node.attributes(), array),
     });
     if info.dims.iter().any(Option::is_some) {
-        document["dimension_names"] = json!(info.dims);
+        // TensorStore refuses a name that repeats, as on a covariance matrix.
+        let mut names = UniqueNames::default();
+        document["dimension_names"] =
+            info.dims.iter().map(|dim| dim.as_deref().map(|name| names.claim(name))).collect();
     } else if node.description.format == "zarr2"
         && let Some(group) = unless_unreadable(catalog.node(parent).await)?
         && let Some(names) = attributes::ome_axes(group.attributes(), name)
