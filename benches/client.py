@@ -25,17 +25,17 @@ def arguments(description: str | None) -> argparse.Namespace:
 
 
 class Client:
-    """One kept-alive connection to the source `data`."""
+    """One kept-alive connection to a source."""
 
-    def __init__(self, port: int) -> None:
-        self.port = port
+    def __init__(self, port: int, source: str = "data") -> None:
+        self.port, self.source = port, source
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
 
     def open(self, target: str, body: object = None) -> http.client.HTTPResponse:
         """`target` is a route and a path, such as `slice/regular?sel=0`."""
         route, path = target.split("/", 1)
         method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
-        self.connection.request(method, f"/v1/{route}/data/{path}", content)
+        self.connection.request(method, f"/v1/{route}/{self.source}/{path}", content)
         response = self.connection.getresponse()
         if response.status != 200:
             raise RuntimeError(f"{target}: HTTP {response.status} {response.read()[:200]!r}")

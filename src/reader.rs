@@ -40,7 +40,8 @@ impl Reader {
     /// Outside a Tokio runtime.
     pub fn open(location: &str, config: Option<&Path>) -> Result<Self> {
         let file = config.map(Overrides::from_file).transpose()?.unwrap_or_default();
-        let (service, root) = Service::around(Settings::layered(Overrides::default(), file), location)?;
+        let (service, root) =
+            Service::around(Settings::layered(Overrides::default(), file), location)?;
         Ok(Self { service, root })
     }
 
@@ -48,7 +49,8 @@ impl Reader {
     pub async fn read(&self, path: &str, request: &Request) -> Result<Slice> {
         let (path, format) = (join(&self.root, path), request.format.unwrap_or(Format::Raw));
         let Service { engine, catalog, settings, .. } = &self.service;
-        let Answer { header, body, .. } = Answer::new(engine, catalog, &path, request, format, settings.max_pixels).await?;
+        let Answer { header, body, .. } =
+            Answer::new(engine, catalog, &path, request, format, settings.max_pixels).await?;
         Ok(Slice { shape: header.shape, dtype: header.dtype.to_string(), body })
     }
 }

@@ -77,6 +77,26 @@ impl Catalog {
         self.0.engine.run(async move { Ok(catalog.entry(&path).await?.value.clone()) }).await
     }
 
+    /// Runs `read`, and once more if a file that describes `path` was rewritten within `max_age`.
+    pub async fn afresh<T, F>(&self, path: &str, read: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let changed = match read().await {
+            Err(error) if error.kind() == Kind::Changed => error,
+            outcome => return outcome,
+        };
+        let (catalog, path) = (self.clone(), format!("{path}/"));
+        let forget = async move {
+            let mut forgot = false;
+            for (end, _) in path.match_indices('/') {
+                forgot |= catalog.0.nodes.forget_if_changed(&path[..end].to_owned()).await?;
+            }
+            Ok(forgot)
+        };
+        if self.0.engine.run(forget).await? { read().await } else { Err(changed) }
+    }
+
     fn entry<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Arc<Fresh<Arc<Node>>>>> {
         async move { self.0.nodes.get_or_load(&path.to_owned(), false, self.load(path)).await }
             .boxed()

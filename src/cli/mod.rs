@@ -26,7 +26,7 @@ enum Command {
     /// Show the tree, with shapes, types, grids and codecs
     Info(Subject),
     /// Read a slice, without a server
-    Get(get::Arguments),
+    Get(Box<get::Arguments>),
     /// Exit with 0 if the server at --listen is alive
     Health(Layers),
     /// Decode everything, list each damaged key, and exit with 1 if there is any
@@ -98,7 +98,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         match command {
             Command::Serve(arguments) => serve::run(arguments).await?,
             Command::Info(subject) => info::run(subject).await?,
-            Command::Get(arguments) => get::run(arguments).await?,
+            Command::Get(arguments) => get::run(*arguments).await?,
             Command::Health(layers) => health::run(layers).await?,
             Command::Check(subject) => return check::run(subject).await,
             Command::Openapi => std::io::stdout().write_all(crate::http::document().as_bytes())?,

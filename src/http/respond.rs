@@ -43,6 +43,7 @@ pub fn etag<'a>(parts: impl IntoIterator<Item = &'a Bytes>, coding: Option<Codin
 }
 
 /// What the request says about how its answer is to be sent.
+#[derive(Clone)]
 pub struct Reply {
     engine: Engine,
     is_post: bool,

@@ -30,6 +30,7 @@ const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':').remove(b'+');
 
 /// The format that `Accept` asks for, if we have one.
+#[derive(Clone, Copy)]
 pub struct Accepted(Option<Format>);
 
 impl<S: Sync> FromRequestParts<S> for Accepted {
@@ -62,9 +63,9 @@ impl<S: Sync> FromRequestParts<S> for Accepted {
 
 async fn answer(
     app: &App,
-    target: Target,
+    target: &Target,
     accepted: Accepted,
-    request: Request,
+    request: &Request,
 ) -> Result<(HeaderMap, Answer)> {
     let format = request.format.or(accepted.0).ok_or_else(|| {
         let known: Vec<_> =
@@ -73,11 +74,11 @@ async fn answer(
     })?;
     let Service { engine, catalog, settings, .. } = &app.service;
     let answer =
-        Answer::new(engine, catalog, &target.path, &request, format, settings.max_pixels).await?;
+        Answer::new(engine, catalog, &target.path, request, format, settings.max_pixels).await?;
     let shape: Vec<_> = answer.header.shape.iter().map(u64::to_string).collect();
     let mut headers = HeaderMap::with_capacity(12);
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(format.media_type()));
-    headers.insert(header::CACHE_CONTROL, target.cache_control);
+    headers.insert(header::CACHE_CONTROL, target.cache_control.clone());
     headers.insert(SHAPE, header_value(shape.join(",")));
     headers.insert(DTYPE, header_value(answer.header.dtype.to_string()));
     if !answer.taken.is_empty() {
@@ -114,8 +115,21 @@ pub async fn get(
     accepted: Accepted,
     reply: Reply,
 ) -> Result<Response> {
-    let (headers, answer) = answer(&app, target, accepted, parameters.parse()?).await?;
-    reply.send(headers, answer.length, answer.body).await
+    send(&app, &target, accepted, &parameters.parse()?, &reply).await
+}
+
+async fn send(
+    app: &App,
+    target: &Target,
+    accepted: Accepted,
+    request: &Request,
+    reply: &Reply,
+) -> Result<Response> {
+    let attempt = || async {
+        let (headers, answer) = answer(app, target, accepted, request).await?;
+        reply.clone().send(headers, answer.length, answer.body).await
+    };
+    app.service.catalog.afresh(&target.path, attempt).await
 }
 
 /// Describe a slice without reading it
@@ -133,7 +147,7 @@ pub async fn head(
     parameters: Parameters,
     accepted: Accepted,
 ) -> Result<Response> {
-    let (headers, answer) = answer(&app, target, accepted, parameters.parse()?).await?;
+    let (headers, answer) = answer(&app, &target, accepted, &parameters.parse()?).await?;
     Ok(only_headers(headers, answer.length))
 }
 
@@ -154,7 +168,5 @@ pub async fn post(
     parameters.finish()?;
     // Long lists take too long to resolve on an async thread.
     let engine = app.service.engine.clone();
-    let (headers, answer) =
-        engine.run(async move { answer(&app, target, accepted, request).await }).await?;
-    reply.send(headers, answer.length, answer.body).await
+    engine.run(async move { send(&app, &target, accepted, &request, &reply).await }).await
 }

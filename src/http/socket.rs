@@ -8,6 +8,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::Sleep;
@@ -20,6 +21,8 @@ pub struct Socket {
     timeout: Duration,
     /// Runs while a write is blocked.
     stalled: Option<Pin<Box<Sleep>>>,
+    /// Lets the thread's other sockets have a turn, in the middle of a long answer.
+    pause: Option<BoxFuture<'static, ()>>,
 }
 
 impl Socket {
@@ -27,7 +30,7 @@ impl Socket {
         // Without it the connection still works, only slower.
         _ = stream.set_nodelay(true);
         _ = stream.set_zero_linger();
-        Self { stream, timeout, stalled: None }
+        Self { stream, timeout, stalled: None, pause: None }
     }
 
     /// Ends in order, so that all that was written still arrives.
@@ -81,7 +84,15 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if let Some(pause) = &mut self.pause {
+            ready!(pause.as_mut().poll(context));
+            self.pause = None;
+        }
         let attempt = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
+        let offered = parts.iter().map(|part| part.len()).sum();
+        if matches!(attempt, Poll::Ready(Ok(written)) if written < offered) {
+            self.pause = Some(Box::pin(tokio::task::yield_now()));
+        }
         self.with_deadline(context, attempt)
     }
 

@@ -50,6 +50,9 @@ pub async fn stats(
     let bins = Bins::new(bins.unwrap_or(256), vmin, vmax)?;
     let (engine, request) =
         (&app.service.engine, Request { sel, at, decode, ..Request::default() });
-    let query = Query::new(engine, &app.service.catalog, &target.path, &request).await?;
-    reply.json(target.cache_control, &query.stats(engine, bins).await?).await
+    let (catalog, path) = (&app.service.catalog, &target.path);
+    let attempt =
+        || async { Query::new(engine, catalog, path, &request).await?.stats(engine, bins).await };
+    let stats = catalog.afresh(path, attempt).await?;
+    reply.json(target.cache_control, &stats).await
 }

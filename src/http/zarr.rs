@@ -24,12 +24,11 @@ struct Key {
     path: String,
 }
 
-async fn find(app: &App, target: Target, parameters: Parameters) -> Result<(HeaderMap, Object)> {
-    parameters.finish()?;
+async fn find(app: &App, target: &Target) -> Result<(HeaderMap, Object)> {
     let object = Object::find(&app.service.engine, &app.service.catalog, &target.path).await?;
     let headers = HeaderMap::from_iter([
         (header::CONTENT_TYPE, HeaderValue::from_static(object.media_type())),
-        (header::CACHE_CONTROL, target.cache_control),
+        (header::CACHE_CONTROL, target.cache_control.clone()),
         (header::ACCEPT_RANGES, HeaderValue::from_static("bytes")),
     ]);
     Ok((headers, object))
@@ -71,8 +70,12 @@ pub async fn get(
     request: HeaderMap,
     reply: Reply,
 ) -> Result<Response> {
-    let (mut headers, object) = find(&app, target, parameters).await?;
-    let bytes = object.read(&app.service.engine).await?;
+    parameters.finish()?;
+    let attempt = || async {
+        let (headers, object) = find(&app, &target).await?;
+        Ok((headers, object.read(&app.service.engine).await?))
+    };
+    let (mut headers, bytes) = app.service.catalog.afresh(&target.path, attempt).await?;
     let len = bytes.len() as u64;
     if let Some(range) = request.get(header::RANGE).and_then(|range| wanted(range, len))
         && let etag = etag([&bytes], None)
@@ -116,6 +119,7 @@ pub async fn head(
     target: Target,
     parameters: Parameters,
 ) -> Result<Response> {
-    let (headers, object) = find(&app, target, parameters).await?;
+    parameters.finish()?;
+    let (headers, object) = find(&app, &target).await?;
     Ok(only_headers(headers, object.length()))
 }

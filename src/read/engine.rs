@@ -9,6 +9,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::admission::Recent;
 use super::container::Head;
 use super::job::Chunk;
 use crate::error::{Result, error};
@@ -35,6 +36,13 @@ pub(super) struct Key {
     pub cell: Coords,
 }
 
+impl Key {
+    pub fn digest(&self) -> u64 {
+        twox_hash::XxHash3_64::oneshot(bytemuck::cast_slice(&self.cell))
+            ^ self.owner.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+}
+
 #[derive(Default)]
 pub struct Counters {
     pub cache_hits: AtomicU64,
@@ -47,6 +55,7 @@ pub struct Shared {
     pub budget: Budget,
     pub counters: Counters,
     pub(super) chunks: Option<FreshCache<Key, Chunk>>,
+    pub(super) recent: Recent,
     pub(super) heads: FreshCache<Key, Head>,
     pub(super) derived: FreshCache<(u64, &'static str), Arc<dyn Any + Send + Sync>>,
     /// Decoding and local reads have threads of their own, so that they never delay a socket.
@@ -89,6 +98,7 @@ impl Engine {
             budget: Budget::new(options.working_memory),
             counters: Counters::default(),
             chunks: (options.cache_size > 0).then(|| FreshCache::new(options.cache_size)),
+            recent: Recent::new(options.cache_size),
             heads: FreshCache::for_metadata(metadata),
             derived: FreshCache::for_metadata(metadata),
             workers: runtime.handle().clone(),

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
+use super::admission::Admission;
 use super::engine::Key;
 use super::{Dense, Engine, Reading, Values};
 use crate::array::{Piece, Sink};
@@ -91,9 +92,13 @@ impl Job {
         &self.dense.array
     }
 
-    /// The cache, if this read adds to it.
-    pub fn admitting(&self) -> Option<&FreshCache<Key, Chunk>> {
-        self.engine().chunks.as_ref().filter(|_| self.reading.admit)
+    /// The cache, if this chunk is to go into it.
+    pub fn admitting(&self, key: &Key) -> Option<&FreshCache<Key, Chunk>> {
+        self.engine().chunks.as_ref().filter(|_| match self.reading.admission {
+            Admission::Never => false,
+            Admission::Repeated => self.dense.is_remote() || self.engine().recent.repeats(key),
+            Admission::Always => true,
+        })
     }
 
     /// A chunk that can be used as it is.
@@ -129,7 +134,7 @@ impl Job {
     async fn chunks(self: Arc<Self>, places: Vec<Place>) -> Result<()> {
         for place in &places {
             let key = Key { owner: self.dense.id, cell: place.cell() };
-            let chunk = match (self.cached(&key), self.admitting()) {
+            let chunk = match (self.cached(&key), self.admitting(&key)) {
                 (Some(chunk), _) => chunk,
                 (None, Some(cache)) => {
                     cache.get_or_load(&key, self.reading.recheck, self.load(place, true)).await?

@@ -1,5 +1,6 @@
 //! The one engine: plan, fetch, decode, cache and assemble, within the memory budget.
 
+mod admission;
 mod container;
 mod dense;
 mod engine;

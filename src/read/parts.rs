@@ -112,12 +112,12 @@ impl Job {
             // A list that repeats an index may give the same window twice; it is claimed once.
             let key =
                 cacheable.then(|| part.key(owner)).filter(|key| previous.as_ref() != Some(key));
-            let claim =
-                match (key.as_ref().and_then(|key| self.cached(key)), self.admitting(), &key) {
-                    (Some(chunk), ..) => Some(Claim::Hit(chunk)),
-                    (None, Some(cache), Some(key)) => Some(cache.claim(key, false).await?),
-                    _ => None,
-                };
+            let mut claim = key.as_ref().and_then(|key| self.cached(key)).map(Claim::Hit);
+            if let (None, Some(key)) = (&claim, &key)
+                && let Some(cache) = self.admitting(key)
+            {
+                claim = Some(cache.claim(key, false).await?);
+            }
             match claim {
                 Some(Claim::Hit(chunk)) => self.put_part(part, chunk.value.decoded.as_ref())?,
                 Some(Claim::Miss(guard)) => missing.push((part, Some(guard))),

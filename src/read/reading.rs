@@ -2,11 +2,11 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::admission::Admission;
 use super::engine::Key;
 use super::streamed::Streams;
 use super::{Engine, SharedValues, Work};
@@ -36,8 +36,7 @@ impl Pins {
 #[derive(Clone)]
 pub struct Reading {
     pub engine: Engine,
-    /// Whether decoded chunks go into the cache.
-    pub(super) admit: bool,
+    pub(super) admission: Admission,
     /// Whether cached versions are compared even before `max_age` has passed.
     pub recheck: bool,
     /// Whether chunks are decoded to their end, even past what is taken from them.
@@ -50,12 +49,11 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// A read that will do about this much work. A scan leaves the cache as it is.
+    /// A read that will do about this much work.
     pub fn new(engine: &Engine, work: Work) -> Self {
-        let admit = engine.chunks.as_ref().is_some_and(|cache| work.bytes <= cache.capacity() / 2);
         Self {
             engine: engine.clone(),
-            admit,
+            admission: Admission::of(work, engine.options.cache_size),
             recheck: false,
             whole: false,
             pins: Arc::default(),
@@ -66,20 +64,23 @@ impl Reading {
 
     /// A read that looks for damage: it decodes every chunk whole, and keeps none.
     pub fn checking(engine: &Engine) -> Self {
-        Self { admit: false, whole: true, ..Self::new(engine, Work::default()) }
+        Self { admission: Admission::Never, whole: true, ..Self::new(engine, Work::default()) }
     }
 
     /// A read of values that become part of a description, which `watch` keeps fresh.
     pub fn for_metadata(engine: &Engine, watch: &Watch) -> Self {
-        Self { admit: false, watch: Some(watch.clone()), ..Self::new(engine, Work::default()) }
+        Self {
+            admission: Admission::Never,
+            watch: Some(watch.clone()),
+            ..Self::new(engine, Work::default())
+        }
     }
 
     /// Notes that `entry`, from the object `key` at version `tag`, went into the result.
     pub(super) fn used<V>(&self, key: &Key, tag: Option<u64>, entry: &Fresh<V>) -> Result<()> {
         self.depends_on(entry);
-        let object = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new().hash_one(key);
         ensure!(
-            self.pins.agree(object, tag),
+            self.pins.agree(key.digest(), tag),
             Changed,
             "it changed while it was being read; try again"
         );
@@ -152,7 +153,7 @@ impl Reading {
             None => {
                 let watch = Watch::default();
                 let reading = Self {
-                    admit: false,
+                    admission: Admission::Never,
                     pins: Arc::default(),
                     watch: Some(watch.clone()),
                     streams: None,

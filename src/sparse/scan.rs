@@ -182,9 +182,13 @@ impl Scan {
                 .map_or(0..extent, |structure| structure.stored(matrix.major, number, extent));
             let start = found.len();
             let keep = |n: usize, index: u64| {
-                if self.sieve.as_ref().map_or(step == 1 || (index - low) % step == 0, |sieve| {
-                    sieve[usize::from(index as u16)]
-                }) && !(self.off_diagonal && index == number)
+                if self
+                    .sieve
+                    .as_ref()
+                    .map_or(step == 1 || (index - low).is_multiple_of(step), |sieve| {
+                        sieve[usize::from(index as u16)]
+                    })
+                    && !(self.off_diagonal && index == number)
                 {
                     found.push(Found { index, line, value: (first + n) as u32 });
                 }

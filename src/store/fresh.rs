@@ -259,11 +259,12 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
         loaded.inspect(|entry| _ = guard.insert(entry.clone()))
     }
 
-    pub fn weight(&self) -> u64 {
-        self.entries.weight()
+    /// Compares an entry's versions now, and says whether it had to go.
+    pub async fn forget_if_changed(&self, key: &K) -> Result<bool> {
+        Ok(self.entries.contains_key(key) && matches!(self.claim(key, true).await?, Claim::Miss(_)))
     }
 
-    pub fn capacity(&self) -> u64 {
-        self.entries.capacity()
+    pub fn weight(&self) -> u64 {
+        self.entries.weight()
     }
 }

@@ -242,12 +242,5 @@ fn a_stream_is_read_while_it_grows_and_a_new_file_is_never_read_as_the_old() {
         &path,
         file(&(bytes("other", 0, 9) + &bytes("rows", 1, 1)), &[block(&[7; 9]), block(&[8])]),
     );
-    eventually("the new file shows", || {
-        let reply = slice(&server, "a.asdf/rows?format=raw");
-        match reply.status {
-            200 => assert_eq!(reply.body, [8]),
-            _ => reply.refused(502, "changed"),
-        }
-        reply.status == 200
-    });
+    assert_eq!(slice(&server, "a.asdf/rows?format=raw").ok().body, [8]);
 }

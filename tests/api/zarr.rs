@@ -88,13 +88,13 @@ fn a_scan_leaves_the_hot_set_in_the_cache() {
     }
     let server = Server::on(&folder, &["--cache-size", "512KiB", "--max-age", "1h"]);
     let read_hot = || assert_eq!(server.values("hot?sel=:5,0")[4], 20_001);
-    read_hot();
-    read_hot();
+    // The second read keeps the chunks, and the third uses them.
+    (0..3).for_each(|_| read_hot());
     server.get("/v1/slice/data/large?format=raw").ok();
     (0..100).for_each(|row| _ = server.values(&format!("large?sel={row},0")));
     let decoded = server.metric("chunks_decoded_total");
     read_hot();
-    assert_eq!((decoded, server.metric("chunks_decoded_total")), (205.0, 205.0));
+    assert_eq!((decoded, server.metric("chunks_decoded_total")), (210.0, 210.0));
     assert!(server.metric("cache_bytes") <= 512.0 * 1024.0);
 }
 
