@@ -2,7 +2,6 @@
 
 import argparse
 import http.client
-import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,17 +30,17 @@ class Client:
         self.port, self.source = port, source
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
 
-    def open(self, target: str, body: object = None) -> http.client.HTTPResponse:
+    def open(self, target: str, body: str | None = None) -> http.client.HTTPResponse:
         """`target` is a route and a path, such as `slice/regular?sel=0`."""
         route, path = target.split("/", 1)
-        method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
-        self.connection.request(method, f"/v1/{route}/{self.source}/{path}", content)
+        method = "GET" if body is None else "POST"
+        self.connection.request(method, f"/v1/{route}/{self.source}/{path}", body)
         response = self.connection.getresponse()
         if response.status != 200:
             raise RuntimeError(f"{target}: HTTP {response.status} {response.read()[:200]!r}")
         return response
 
-    def read(self, target: str, body: object = None) -> np.ndarray:
+    def read(self, target: str, body: str | None = None) -> np.ndarray:
         """The answer's bytes, in a buffer that the next call reuses."""
         response, size = self.open(target, body), 0
         while count := response.readinto(BODY[size:].data):

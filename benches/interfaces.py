@@ -47,7 +47,7 @@ class Row:
     peer_name: str
     target: str
     peer: Callable[[], object]
-    body: object = None
+    body: str | None = None
 
 
 def spell(selection: tuple[Any, ...]) -> str:
@@ -246,7 +246,7 @@ def questions(peers: Peers, rng: np.random.Generator) -> Iterator[Row]:
             partial(statistics, box),
         )
         points = rng.integers(0, [120, 360, 720], (count, 3)).T
-        body = {"format": "raw", "points": {"sel": dict(enumerate(points.tolist()))}}
+        body = json.dumps({"format": "raw", "points": {"sel": dict(enumerate(points.tolist()))}})
         yield Row(f"points, {size}", "TensorStore", "slice/regular", partial(gather, points), body)
     station, month = "at=lat=40.25&at=lon=10.5", "at=time=2021-03"
     yield Row(

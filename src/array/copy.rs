@@ -152,3 +152,27 @@ fn each(
         Loop::Listed(ref offsets) => offsets.iter().for_each(|&(from, to)| at(from, to)),
     }
 }
+
+/// Appends the first `item` bytes of each element. The common sizes are copied without a call for each.
+#[inline]
+pub fn append<'a>(
+    to: &mut Vec<u8>,
+    elements: impl ExactSizeIterator<Item = &'a [u8]>,
+    item: usize,
+) {
+    let start = to.len();
+    to.resize(start + elements.len() * item, 0);
+    match item {
+        4 => fill::<4>(&mut to[start..], elements, item),
+        8 => fill::<8>(&mut to[start..], elements, item),
+        _ => fill::<0>(&mut to[start..], elements, item),
+    }
+}
+
+#[inline]
+fn fill<'a, const N: usize>(to: &mut [u8], elements: impl Iterator<Item = &'a [u8]>, item: usize) {
+    let item = if N == 0 { item } else { N };
+    for (place, element) in to.chunks_exact_mut(item).zip(elements) {
+        place.copy_from_slice(&element[..item]);
+    }
+}

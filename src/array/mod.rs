@@ -13,6 +13,7 @@ pub mod varlen;
 
 use std::sync::Arc;
 
+pub use copy::append;
 pub use dtype::{DataType, Field, Swap};
 pub use layout::Layout;
 pub(crate) use number::with_number;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::array::append;
+
 /// An entry is a few words: its row and column, then its value. Sorting them sorts by position.
 #[derive(Clone)]
 pub struct Entries {
@@ -33,13 +35,20 @@ impl Entries {
 
     /// Entries of the same matrix, in row-major order.
     pub fn part(&self, positions: &[[u64; 2]], values: &[u8]) -> Self {
-        let mut words = Vec::with_capacity(positions.len() * self.width());
-        for (&[row, column], value) in positions.iter().zip(values.chunks_exact(self.item)) {
-            let mut padded = [0_u64; 2];
-            bytemuck::bytes_of_mut(&mut padded)[..self.item].copy_from_slice(value);
-            match self.is_wide {
-                true => words.extend([row, column, padded[0], padded[1]]),
-                false => words.extend([row << 32 | column, padded[0]]),
+        let mut words = vec![0; positions.len() * self.width()];
+        let entries = words.chunks_exact_mut(self.width()).zip(values.chunks_exact(self.item));
+        for (&[row, column], (entry, value)) in positions.iter().zip(entries) {
+            match (entry, value.as_array::<4>()) {
+                ([place, word], Some(&value)) => {
+                    (*place, *word) = (row << 32 | column, u32::from_le_bytes(value).into())
+                }
+                (entry, _) => {
+                    let (place, words) = entry.split_at_mut(self.width() / 2);
+                    place.copy_from_slice(
+                        &[row << 32 | column, row, column][if self.is_wide { 1..3 } else { 0..1 }],
+                    );
+                    bytemuck::cast_slice_mut(words)[..self.item].copy_from_slice(value);
+                }
             }
         }
         Self { words, ..*self }.sorted()
@@ -76,10 +85,13 @@ impl Entries {
 
     /// The values of some entries, packed.
     pub fn values(&self, entries: Range<usize>) -> Vec<u8> {
-        let (width, mut packed) = (self.width(), Vec::with_capacity(entries.len() * self.item));
-        for entry in self.words[entries.start * width..entries.end * width].chunks_exact(width) {
-            packed.extend_from_slice(&bytemuck::cast_slice(&entry[width / 2..])[..self.item]);
-        }
+        let (width, mut packed) = (self.width(), Vec::new());
+        let entries = self.words[entries.start * width..entries.end * width].chunks_exact(width);
+        append(
+            &mut packed,
+            entries.map(|entry| bytemuck::cast_slice(&entry[width / 2..])),
+            self.item,
+        );
         packed
     }
 

@@ -52,7 +52,9 @@ pub fn write(Matrix { header, shape, entries, .. }: &Matrix) -> Result<Vec<u8>> 
     };
     let on_axis =
         |axis| entries.blocks(BLOCK).map(move |block| packed(entries.positions(axis, block)));
-    let mut archive = Archive(ZipWriter::new(Cursor::default()));
+    let mut archive = Archive(ZipWriter::new(Cursor::new(Vec::with_capacity(
+        entries.len() * (index.size() + header.dtype.size()) + (1 << 16),
+    ))));
     let layout = if shape[0] <= count.max(MOST_SPARE_ROWS) {
         let mut before = 0;
         let pointer = |row| {

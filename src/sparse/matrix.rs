@@ -14,7 +14,7 @@ use crate::grid::{Axis, Take};
 use crate::read::{Reading, SharedValues, Values, Work};
 
 /// A batch has about this many entries, so that the chunks it shares with the next matter little.
-const BATCH_ENTRIES: u64 = 1 << 20;
+const BATCH_ENTRIES: u64 = 1 << 18;
 
 /// One of a matrix's 1-D arrays.
 pub struct Member {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::arithmetic;
 use super::lines::Line;
 use super::matrix::Matrix;
-use crate::array::{Number, Sink, Slab, SparsePiece, numbers, with_number};
+use crate::array::{Number, Sink, Slab, SparsePiece, append, numbers, with_number};
 use crate::error::{Result, bail, ensure};
 use crate::grid::Take;
 use crate::read::Reading;
@@ -235,6 +235,16 @@ impl Scan {
                 flush(taken, &mut positions, &mut elements)?;
             }
             let mut position = [self.takes[major].target(taken); 2];
+            // Nearly always, each entry has a place of its own, at a known distance.
+            if along.step() == Some(1) && line.is_sorted_by(|a, b| a.index < b.index) {
+                let first = along.source(0);
+                positions.extend(line.iter().map(|entry| {
+                    let place = along.target(entry.index - first);
+                    if major == 0 { [position[0], place] } else { [place, position[1]] }
+                }));
+                append(&mut elements, line.iter().map(value), item);
+                continue;
+            }
             for same in line.chunk_by(|a, b| a.index == b.index) {
                 let (index, mut element) = (same[0].index, value(&same[0]));
                 if same.len() > 1 {

@@ -2,6 +2,7 @@
 //!
 //! Points are grouped by tile, and each group is one read, so no chunk is read twice.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::PointList;
@@ -33,12 +34,12 @@ impl Gathered {
             .flat_map(tile)
             .map(|(axis, index)| tiles[axis].locate(index).chunk)
             .collect();
-        let cell = |point: &usize| &cells[point * lists.len()..][..lists.len()];
-        let (mut order, mut groups) = (Vec::from_iter(0..count), vec![0; count]);
-        order.sort_unstable_by_key(cell);
-        for (points, group) in order.chunk_by(|a, b| cell(a) == cell(b)).zip(0..) {
-            points.iter().for_each(|&point| groups[point] = group);
-        }
+        let mut numbers = HashMap::new();
+        let group = |cell| {
+            let next = numbers.len() as u32;
+            *numbers.entry(cell).or_insert(next)
+        };
+        let groups = cells.chunks_exact(lists.len()).map(group).collect();
         for &(axis, _) in lists {
             (info.shape[axis], tiles[axis]) = (1, Axis::whole(1)?);
         }
@@ -63,7 +64,7 @@ impl Gathered {
         let member =
             |n| (self.groups[take.source(n) as usize], take.source(n) as usize, take.target(n));
         let mut members: Vec<_> = (0..take.len()).map(member).collect();
-        members.sort_unstable();
+        members.sort_by_key(|member| member.0);
         members
     }
 
@@ -100,7 +101,11 @@ impl Values for Gathered {
 
     fn work(&self, takes: &[Take]) -> Work {
         let members = self.members(&takes[0]);
-        members.chunk_by(same_group).map(|group| self.inner.work(&self.read(group, takes))).sum()
+        // A group costs its tile, which its first point names as well as all of them.
+        members
+            .chunk_by(same_group)
+            .map(|group| self.inner.work(&self.read(&group[..1], takes)))
+            .sum()
     }
 
     async fn pieces(
