@@ -64,9 +64,8 @@ pub async fn plan(
     reply: Reply,
 ) -> Result<Response> {
     let page = parameters.page()?;
-    let query =
-        Query::new(&app.service.engine, &app.service.catalog, &target.path, &parameters.parse()?)
-            .await?;
+    let (engine, request) = (&app.service.engine, parameters.parse::<Request>()?);
+    let query = Query::new(engine, &app.service.catalog, &target.path, &request).await?;
     let (values, selection) = &query.stored;
     let mut places = Places::new(values.tiles(), &selection.takes());
     if let Some(cursor) = &page.cursor {
@@ -82,6 +81,12 @@ pub async fn plan(
         .next()
         .map(|place| place.0.iter().map(|hit| hit.start.to_string()).collect::<Vec<_>>().join("."));
     let work = query.plan.work();
+    // Entries are counted as they are read, so the dense size does not matter to them.
+    let checked = if request.sparse == Some(true) {
+        work.checked(&engine.options)
+    } else {
+        query.plan.checked_work()
+    };
     let plan = SlicePlan {
         dtype: query.header.dtype.to_string(),
         shape: query.header.shape,
@@ -89,7 +94,7 @@ pub async fn plan(
         chunk_count: work.chunks,
         bytes_to_decode: work.bytes,
         bytes_to_return: query.plan.bytes(),
-        refused: query.plan.checked_work().err().map(|error| error.to_string()),
+        refused: checked.err().map(|error| error.to_string()),
         chunks,
         next,
     };

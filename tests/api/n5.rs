@@ -94,3 +94,16 @@ fn an_unrelated_attributes_file_leaves_its_folder_readable() {
     put(folder.path().join("cut/attributes.json"), r#"{"dimensions": [3], "blockSize": [3"#);
     server.get("/v1/nodes/data/cut").refused(502, "cut/attributes.json");
 }
+
+#[test]
+fn a_block_that_lz4_java_wrote() {
+    // These values through `LZ4BlockOutputStream`, in blocks of 128 bytes, some left uncompressed.
+    let values = (0..200_u32).map(|n| if n < 100 { n / 10 } else { n * n * 31 } as u16);
+    let folder = tempdir().unwrap();
+    let attributes = json!({"dimensions": [20, 10], "blockSize": [20, 10], "dataType": "uint16",
+        "compression": {"type": "lz4", "blockSize": 128}});
+    put(folder.path().join("a/attributes.json"), attributes.to_string());
+    put(folder.path().join("a/0/0"), include_bytes!("../fixtures/lz4-java.n5-block"));
+    let reply = Server::on(&folder, &[]).get("/v1/slice/data/a?format=raw").ok();
+    assert!(reply.numbers::<u16>().into_iter().eq(values));
+}

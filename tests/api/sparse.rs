@@ -161,6 +161,7 @@ fn a_vast_matrix_costs_by_its_entries() {
     let server = Server::on(&folder, &[]);
     assert_eq!(server.values("m?sel=[7,8,-1],[3,-1]"), json!([[0, 5], [0, 0], [6, 0]]));
     server.get("/v1/slice/data/m?format=raw").refused(413, "max_response");
+    assert!(server.get("/v1/plan/data/m?sparse=true").ok().json()["refused"].is_null());
 }
 
 #[test]
