@@ -64,12 +64,22 @@ impl Service {
     }
 
     /// A service for one path or URL, or one path in a configured source, and its path there.
-    pub fn around(mut settings: Settings, location: &str) -> Result<(Self, String)> {
+    ///
+    /// `with_labels` widens the source to the group around it, where coordinates lie.
+    pub fn around(
+        mut settings: Settings,
+        location: &str,
+        with_labels: bool,
+    ) -> Result<(Self, String)> {
         let first = location.split('/').next().unwrap_or_default();
         if settings.sources.contains_key(first) || settings.demo && first == "demo" {
             return Ok((Self::new(settings)?, location.into()));
         }
-        let (root, inner) = Source::anchor(location.parse()?);
+        let (mut root, mut inner) = Source::anchor(location.parse()?);
+        while with_labels && let Some((group, name)) = Source::group_around(&root, inner.is_empty())
+        {
+            (root, inner) = (group, join(&name, &inner));
+        }
         let name = root.name().unwrap_or("data".into());
         settings.demo = false;
         settings.sources = [(name.clone(), root.into())].into();

@@ -52,6 +52,22 @@ impl Source {
         location.anchor()
     }
 
+    /// The Zarr group that holds `location`, and its name there. A URL's is judged by the name:
+    /// up to the part that ends in `.zarr`, or else one step from what `was_named`.
+    pub fn group_around(location: &Location, was_named: bool) -> Option<(Location, String)> {
+        let (folder, name) = location.split()?;
+        let is_group = match &folder {
+            Location::Path(path) => {
+                ["zarr.json", ".zgroup"].iter().any(|file| path.join(file).is_file())
+            }
+            Location::Url(_) if super::detect::file_ending(&name).is_some() => false,
+            Location::Url(url) => {
+                url.path().contains(".zarr") || was_named && !name.ends_with(".zarr")
+            }
+        };
+        is_group.then_some((folder, name))
+    }
+
     fn new(store: SharedStore, place: Option<(Location, StoreOptions)>, entry: String) -> Self {
         let links = Arc::new(Links::new(store.clone(), place));
         Self {

@@ -49,7 +49,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         (None, Some(path)) => format_of(path)?,
         (None, None) => Format::Json,
     };
-    let (Service { engine, catalog, settings, .. }, path) = subject.open()?;
+    let (Service { engine, catalog, settings, .. }, path) = subject.open(true)?;
     let answer =
         Answer::new(&engine, &catalog, &path, &request, format, settings.max_pixels).await?;
     let Some(output) = output else {

@@ -67,8 +67,8 @@ struct Subject {
 
 impl Subject {
     /// A service, and the subject's path in it.
-    fn open(self) -> anyhow::Result<(Service, String)> {
-        Ok(Service::around(self.layers.settings()?, &self.location)?)
+    fn open(self, with_labels: bool) -> anyhow::Result<(Service, String)> {
+        Ok(Service::around(self.layers.settings()?, &self.location, with_labels)?)
     }
 }
 

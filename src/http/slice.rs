@@ -165,7 +165,7 @@ pub async fn post(
 ) -> Result<Response> {
     request.format =
         request.format.or(parameters.split_off(&["format"]).parse::<Request>()?.format);
-    parameters.finish()?;
+    parameters.finish().map_err(|error| error.at("a POST takes its parameters in the body"))?;
     // Long lists take too long to resolve on an async thread.
     let engine = app.service.engine.clone();
     engine.run(async move { send(&app, &target, accepted, &request, &reply).await }).await

@@ -68,6 +68,17 @@ fn get_writes_what_numpy_saved() {
         printed(&["get", "real/climate_v3.zarr/lat", "--sel", "-1"]).contains("\"data\":-90.0")
     );
 
+    let store = MockStore::start(corpus().join("data"));
+    for root in [".", &store.url] {
+        let array = format!("{root}/real/climate_v2.zarr/tas");
+        let table =
+            printed(&["get", &array, "--sel", "0,:,0", "--at", "lat=[85]", "--format", "csv"]);
+        assert!(
+            table.lines().nth(1).unwrap().starts_with("85"),
+            "labels lie beside the array: {table}"
+        );
+    }
+
     let never = folder.path().join("never.npy");
     let failed = run(&["get", "damaged/flipped_byte.zarr", "-o", never.to_str().unwrap()]);
     assert!(!failed.status.success() && !never.exists());

@@ -118,6 +118,32 @@ fn longitudes_wrap() {
 }
 
 #[test]
+fn open_and_falling_ranges_of_longitudes() {
+    let axis = |labels: &[f64]| Labelled::new("lon", ("float64", labels), json!({}));
+    let all = json!([0, 1, 2, 3]);
+    axis(&[0.0, 90.0, 180.0, 270.0])
+        .selects(json!({"..360": all, "360..0": all, "..-180": [0, 1, 2], "-100..": [3]}));
+    axis(&[-180.0, -90.0, 0.0, 90.0]).selects(json!({"..180": all, "180..-180": all}));
+    axis(&[-130.0, -120.0, -110.0, -100.0])
+        .selects(json!({"200..": all, "250..240": [1, 2], "-50..-140": all}));
+    axis(&[100.0, 170.0, 240.0, 300.0]).selects(json!({"300..100": all}));
+    let europe = axis(&[0.0, 10.0, 340.0, 350.0]);
+    europe.selects(json!({"-19": 2, "350..0": [0, 3], "-20..10": all}));
+    europe.get("180").refused(400, "outside");
+}
+
+#[test]
+fn compact_dates_and_hours_as_short_floats() {
+    let hours: Vec<f32> = (0..72).map(|hour| hour as f32 / 24.0).collect();
+    let axis = Labelled::new("time", ("float32", &hours), json!({"units": "days since 20200101"}));
+    for hour in 0..24 {
+        axis.selects(json!({format!("2020-01-02T{hour:02}"): 24 + hour}));
+    }
+    axis.selects(json!({"20200103": Vec::from_iter(48..72)}));
+    axis.get("202001").refused(400, "not a date");
+}
+
+#[test]
 fn a_date_coarser_than_the_axis_is_its_whole_period() {
     let hours: Vec<i32> = (0..8).map(|n| 12 * n).collect();
     let axis = Labelled::new("time", ("int32", &hours), json!({"units": "hours since 2020-02-28"}));

@@ -65,8 +65,17 @@ struct Written {
 fn read(text: &str) -> Option<Written> {
     const MARKS: [&[char]; 5] = [&['-', '/'], &['-', '/'], &['T', 't', ' '], &[':'], &[':']];
     let mut cursor = Cursor(text.strip_prefix('-').unwrap_or(text));
-    let year: i32 = cursor.digits()?.parse().ok()?;
-    let mut fields = Vec::new();
+    let (digits, mut fields) = (cursor.digits()?.to_owned(), Vec::new());
+    // ISO 8601 also writes 20200301. Any other long number by itself is no year that was meant.
+    let year = match digits.len() {
+        _ if cursor.0.starts_with(MARKS[0]) => &digits[..],
+        8 => {
+            fields.extend([digits[4..6].parse::<u32>().ok()?, digits[6..].parse().ok()?]);
+            &digits[..4]
+        }
+        len => Some(&digits[..]).filter(|_| len < 6)?,
+    };
+    let year: i32 = year.parse().ok()?;
     while let Some(digits) = MARKS.get(fields.len()).and_then(|marks| cursor.after(marks)) {
         fields.push(digits.parse().ok()?);
     }

@@ -1,6 +1,7 @@
 //! Longitudes, which mean the same every 360 degrees.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use super::line::Line;
 use super::{Match, Scale};
@@ -43,11 +44,25 @@ fn unwrapped(labels: &[Option<f64>]) -> Option<Vec<Option<f64>>> {
     continued.collect::<Option<Vec<_>>>().filter(|continued| !one_way(labels) && one_way(continued))
 }
 
+/// Where a region that lies across the seam, as 0, 10, 340, 350 does, begins.
+fn beyond_the_gap(line: &Line<f64>) -> Option<f64> {
+    let [(west, _), (east, _)] = line.ends()?;
+    let pairs = line.between(west, east).array_windows().map(|[a, b]| (b.0 - a.0, b.0));
+    let (widest, beyond) = pairs.clone().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let others = pairs.filter(|pair| pair.1 != beyond).map(|pair| pair.0);
+    (east - west < TURN && widest > 1.5 * others.fold(TURN - (east - west), f64::max))
+        .then_some(beyond)
+}
+
 impl Longitudes {
     pub fn new(labels: Vec<Option<f64>>, parse: fn(&str) -> Result<f64>) -> Self {
         let labels = unwrapped(&labels).unwrap_or(labels);
         let runs_west = labels.len() > 1 && labels.iter().rev().is_sorted();
-        let line = Line::new(labels.into_iter());
+        let mut line = Line::new(labels.iter().copied());
+        if let Some(start) = beyond_the_gap(&line) {
+            let joined = |label: f64| if label >= start { label - TURN } else { label };
+            line = Line::new(labels.into_iter().map(|label| label.map(joined)));
+        }
         let seam = line.ends().map_or(TURN, |[west, east]| TURN - (east.0 - west.0));
         let cell = line.gaps().take(1).chain(line.gaps().next_back()).fold(0.0, f64::max);
         Self { is_global: seam < 1.5 * cell, line, parse, runs_west }
@@ -108,21 +123,29 @@ impl Scale for Longitudes {
         let from = from.map_or(Ok(west), |text| self.degrees(text))?;
         let to = to.map_or(Ok(east), |text| self.degrees(text))?;
         let inside = |degrees| (west..=east).contains(&degrees);
+        let nearest =
+            |degrees: f64| degrees + ((west.midpoint(east) - degrees) / TURN).round() * TURN;
         // An open end is the axis's own, so such a range never crosses the seam.
         if is_open {
-            let on_axis = |degrees: f64| {
-                [degrees, degrees + TURN, degrees - TURN]
-                    .into_iter()
-                    .find(|&n| inside(n))
-                    .unwrap_or(degrees)
+            let as_written = |degrees, reach: RangeInclusive<f64>| {
+                if inside(degrees) || self.is_global && reach.contains(&degrees) {
+                    degrees
+                } else {
+                    nearest(degrees)
+                }
             };
-            return Ok(self.line.range(on_axis(from) - SLACK, on_axis(to) + SLACK));
+            let (from, to) =
+                (as_written(from, east - TURN..=east), as_written(to, west..=west + TURN));
+            return Ok(self.line.range(from - SLACK, to + SLACK));
         }
         // A falling range crosses the seam, unless it only names its ends in the other order.
-        let reversed = from > to
-            && from - to < TURN / 2.0
-            && (self.runs_west || !self.is_global && (inside(from) || inside(to)));
-        let (from, to) = if reversed { (to, from) } else { (from, to) };
+        let (from, to) = match self.is_global {
+            _ if from <= to => (from, to),
+            _ if from - to >= TURN => (to, from),
+            true if self.runs_west && from - to < TURN / 2.0 => (to, from),
+            false if nearest(from) > nearest(to) => (nearest(to), nearest(from)),
+            _ => (from, to),
+        };
         let covers_all = from <= west && east <= to && (to - from > TURN || from == west);
         Ok(match covers_all || from <= to && inside(from) && inside(to) {
             true => self.line.range(from - SLACK, to + SLACK),

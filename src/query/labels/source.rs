@@ -90,8 +90,8 @@ pub async fn implied_dims(
     let (above, group) = parent.rsplit_once('/').unwrap_or_default();
     let (root, names): (_, &[&str]) = match (group, name) {
         ("layers", _) | ("raw", "X") => (above, &["obs", "var"]),
-        ("obs" | "obsm", _) => (above, &["obs"]),
-        ("var" | "varm", _) => (above, &["var"]),
+        ("obs" | "obsm" | "obsp", _) => (above, &["obs"]),
+        ("var" | "varm" | "varp", _) => (above, &["var"]),
         (_, "X") => (parent, &["obs", "var"]),
         _ => return Ok(None),
     };

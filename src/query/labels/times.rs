@@ -135,14 +135,23 @@ impl Scale for Times {
         let Period { first, last, precision } = Period::parse(label, self.calendar)?;
         let inside = self.line.between(first, last);
         let ends = inside.first().zip(inside.last());
-        if precision as f64 > self.step || ends.is_some_and(|(a, b)| a.0 != b.0) {
+        // Hours stored as fractions of a day fall a little to either side of the hour.
+        let slack = if precision < DAY { self.step / 100.0 } else { 0.0 };
+        let is_coarser = |length: i128| length as f64 > self.step + slack;
+        if is_coarser(precision)
+            || is_coarser(last - first) && ends.is_some_and(|(a, b)| a.0 != b.0)
+        {
             return Ok(self
                 .line
                 .range(first, last)
                 .map(|indices| Match { indices, is_period: true }));
         }
+        let on_the_dot = self
+            .line
+            .nearest(first)
+            .filter(|label| (label.abs_diff(first) as f64) < slack && slack.is_finite());
         // A monthly mean may be dated to any day of its month, so a label in the period comes first.
-        if let Some(&(label, _)) = inside.first() {
+        if let Some(label) = on_the_dot.or(inside.first().map(|pair| pair.0)) {
             return Ok(Some(self.line.places(label)));
         }
         // The month after the last is outside, although it starts within half a cell.
