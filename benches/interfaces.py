@@ -120,8 +120,10 @@ def formats(peers: Peers, _: np.random.Generator) -> Iterator[Row]:
 
     storage = icechunk.http_storage if peers.remote else icechunk.local_filesystem_storage
     session = icechunk.Repository.open(storage(f"{peers.root}/repo")).readonly_session("main")
-    versioned = zarr.open_array(session.store, path="tas", mode="r")
-    matrix = anndata.io.sparse_dataset(zarr.open_group(peers.zarr_store("cells"), mode="r")["X"])
+    versioned: Any = zarr.open_array(session.store, path="tas", mode="r")
+    matrix: Any = anndata.io.sparse_dataset(
+        zarr.open_group(peers.zarr_store("cells"), mode="r")["X"]
+    )
     for size, box, cube, days in [
         ("small", S[900:1000, 900:1000], S[10:42, 100:132, 100:132], S[45, 100:132, 200:232]),
         ("large", S[:2000, :2000], S[10:110, 100:400, 100:400], S[30:40, :, :]),

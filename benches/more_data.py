@@ -45,7 +45,11 @@ def formats(data: Path, days: np.ndarray, planes: np.ndarray) -> None:
     packed = asdf.AsdfFile({"image": image[:2048, :2048].copy()})
     packed.write_to(data / "zlib.asdf", all_array_compression="zlib")
 
-    n5 = {"dimensions": planes.shape[::-1], "blockSize": [64] * 3, "dataType": "uint16"}
+    n5: dict[str, object] = {
+        "dimensions": planes.shape[::-1],
+        "blockSize": [64] * 3,
+        "dataType": "uint16",
+    }
     n5["compression"] = {"type": "gzip", "level": 4}
     spec = {"driver": "n5", "kvstore": f"file://{data}/n5/", "metadata": n5, "create": True}
     tensorstore.open(spec).result().T.write(planes).result()

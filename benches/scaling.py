@@ -118,12 +118,12 @@ def metadata(args: argparse.Namespace, scratch: Path) -> None:
         served(args.hyperslab, scratch / "10", "--cache-size", "0") as few,
         served(args.hyperslab, scratch / str(10**9), "--cache-size", "0") as many,
     ):
-        for count, client in (("10", few), ("10^9", many)):
+        for spelled, client in (("10", few), ("10^9", many)):
             took = milliseconds(partial(client.read, "slice/?sel=-1"), 500)
-            print(f"a point among {count} chunks: {took:.3f} ms")
+            print(f"a point among {spelled} chunks: {took:.3f} ms")
     # These come first, since a server opens a few of its arrays as it starts.
-    for name in range(30):
-        write_array(scratch / f"00{name}", [1], [1])
+    for number in range(30):
+        write_array(scratch / f"00{number}", [1], [1])
     with served(args.hyperslab, scratch) as client:
         for name, target in [
             ("opening a million explicit edges", "slice/edges?sel=-1"),

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, cast
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,10 @@ def unchecked_shards() -> Iterator[bytes]:
 def chunks_of_many_blocks() -> Iterator[bytes]:
     """Only these can be decoded in part."""
     blosc = itertools.product(("lz4", "zstd", "blosclz"), ("noshuffle", "shuffle", "bitshuffle"))
-    compressors = [codecs.BloscCodec(cname=c, shuffle=s, blocksize=4096) for c, s in blosc]
+    compressors = [
+        codecs.BloscCodec(cname=cast(Any, c), shuffle=cast(Any, s), blocksize=4096)
+        for c, s in blosc
+    ]
     for compressor in [*compressors, codecs.ZstdCodec(), codecs.ZstdCodec(checksum=True)]:
         yield written((300, 380), chunks=(300, 400), compressors=compressor)
 

@@ -1,6 +1,7 @@
 //! Path to node: sources, format detection, listing and freshness.
 
 mod detect;
+mod guard;
 mod node;
 mod source;
 mod walk;
@@ -82,9 +83,17 @@ impl Catalog {
     where
         F: Future<Output = Result<T>>,
     {
-        let changed = match read().await {
-            Err(error) if error.kind() == Kind::Changed => error,
-            outcome => return outcome,
+        let known = self.0.nodes.current(&path.trim_end_matches('/').to_owned());
+        let outcome = read().await;
+        let is_outdated = known.is_some_and(|entry| entry.value.is_outdated());
+        let changed = match outcome {
+            Err(error) if error.kind() == Kind::Changed => Some(error),
+            outcome if !is_outdated => return outcome,
+            // An answer holds memory that the next attempt may need.
+            outcome => {
+                drop(outcome);
+                None
+            }
         };
         let (catalog, path) = (self.clone(), format!("{path}/"));
         let forget = async move {
@@ -94,7 +103,11 @@ impl Catalog {
             }
             Ok(forgot)
         };
-        if self.0.engine.run(forget).await? { read().await } else { Err(changed) }
+        let forgot = self.0.engine.run(forget).await?;
+        match changed {
+            Some(error) if !forgot && !is_outdated => Err(error),
+            _ => read().await,
+        }
     }
 
     fn entry<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Arc<Fresh<Arc<Node>>>>> {
@@ -122,8 +135,8 @@ impl Catalog {
         let node = node
             .ok_or_else(|| error!(NotFound, "there is no array or group at '{}'", excerpt(path)))?;
         let node = node.or_sparse(&self.0.engine, &probe).await?;
-        let bytes = node.footprint();
-        Ok(Fresh::new(Arc::new(node), probe.watch.finish(), bytes))
+        let (bytes, evidence) = (node.footprint(), probe.watch.finish());
+        Ok(Fresh::new(Arc::new(node.guarded(&evidence)), evidence, bytes))
     }
 
     /// Finds a node that lies inside a file, in consolidated metadata, or is a plain folder.

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::guard::Guarded;
 use crate::array::Attributes;
 use crate::error::{Result, error};
 use crate::format::{Content, Description, Mask, Probe, unique_id};
 use crate::grid::Axis;
 use crate::read::{Dense, Engine, SharedValues};
 use crate::sparse::{self, Sparse};
-use crate::store::SharedStore;
+use crate::store::{Evidence, SharedStore};
 
 pub struct Node {
     pub description: Arc<Description>,
     pub array: Option<Array>,
+    guard: Option<Arc<Guarded>>,
 }
 
 pub struct Array {
@@ -47,7 +49,7 @@ impl Node {
             }),
             _ => None,
         };
-        Self { description, array }
+        Self { description, array, guard: None }
     }
 
     pub fn folder(store: &SharedStore, prefix: String) -> Self {
@@ -76,6 +78,20 @@ impl Node {
             id: unique_id(),
         };
         Ok(Self { array: Some(array), ..self })
+    }
+
+    /// The node, with its array's reads checked against the `metadata` that describes it.
+    pub(super) fn guarded(mut self, metadata: &Evidence) -> Self {
+        if let Some(array) = &mut self.array {
+            let guard = Arc::new(Guarded::new(array.values.clone(), metadata.clone()));
+            array.values = guard.clone();
+            self.guard = Some(guard);
+        }
+        self
+    }
+
+    pub(super) fn is_outdated(&self) -> bool {
+        self.guard.as_ref().is_some_and(|guard| guard.is_outdated())
     }
 
     pub fn attributes(&self) -> &Attributes {

@@ -63,12 +63,11 @@ impl Filter {
     fn apply<S: Number, D: Number>(&self, input: &[u8], out: &mut [u8]) -> Result<()> {
         let pairs = numbers::<S>(input).zip(out.chunks_exact_mut(size_of::<D>()));
         match self.operation {
-            Operation::Delta => {
-                let mut sum = None::<D>;
-                for (step, out) in pairs {
-                    sum.insert(sum.map_or(step.cast(), |sum| sum.plus(step.cast()))).write(out);
-                }
+            // NumPy sums in the wider of the two types.
+            Operation::Delta if S::FLOAT && size_of::<S>() > size_of::<D>() => {
+                running_sum::<S, S, D>(input, out)
             }
+            Operation::Delta => running_sum::<S, D, D>(input, out),
             Operation::FixedScaleOffset { scale, offset } => {
                 let round = |value: f64| if S::FLOAT { S::from_f64(value).to_f64() } else { value };
                 let (scale, offset) = (round(scale), round(offset));
@@ -117,4 +116,11 @@ pub(super) fn unpack_bits(input: &[u8], out: &mut [u8]) -> Result<usize> {
         flags.iter_mut().enumerate().for_each(|(n, flag)| *flag = byte >> (7 - n) & 1);
     }
     Ok(len)
+}
+
+fn running_sum<S: Number, Sum: Number, D: Number>(input: &[u8], out: &mut [u8]) {
+    let mut sum = None::<Sum>;
+    for (step, out) in numbers::<S>(input).zip(out.chunks_exact_mut(size_of::<D>())) {
+        sum.insert(sum.map_or(step.cast(), |sum| sum.plus(step.cast()))).cast::<D>().write(out);
+    }
 }

@@ -13,7 +13,7 @@ use super::problem::{Problem, Problems};
 use super::respond::{Reply, etag, header_value, only_headers};
 use super::{App, Shared};
 use crate::error::Result;
-use crate::query::view::Object;
+use crate::query::view::{self, Object};
 
 #[derive(utoipa::IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -75,7 +75,8 @@ pub async fn get(
         let (headers, object) = find(&app, &target).await?;
         Ok((headers, object.read(&app.service.engine).await?))
     };
-    let (mut headers, bytes) = app.service.catalog.afresh(&target.path, attempt).await?;
+    let (mut headers, bytes) =
+        app.service.catalog.afresh(view::array_of(&target.path), attempt).await?;
     let len = bytes.len() as u64;
     if let Some(range) = request.get(header::RANGE).and_then(|range| wanted(range, len))
         && let etag = etag([&bytes], None)

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
@@ -42,6 +43,7 @@ pub struct Reading {
     /// Whether chunks are decoded to their end, even past what is taken from them.
     pub(super) whole: bool,
     pins: Arc<Pins>,
+    newest_write: Arc<Mutex<Option<SystemTime>>>,
     /// Set while a derived value is being made.
     watch: Option<Watch>,
     /// Set if streams are resumed from one slab to the next.
@@ -57,6 +59,7 @@ impl Reading {
             recheck: false,
             whole: false,
             pins: Arc::default(),
+            newest_write: Arc::default(),
             watch: None,
             streams: None,
         }
@@ -79,12 +82,20 @@ impl Reading {
     /// Notes that `entry`, from the object `key` at version `tag`, went into the result.
     pub(super) fn used<V>(&self, key: &Key, tag: Option<u64>, entry: &Fresh<V>) -> Result<()> {
         self.depends_on(entry);
+        let mut newest = self.newest_write.lock();
+        *newest = entry.written().max(*newest);
+        drop(newest);
         ensure!(
             self.pins.agree(key.digest(), tag),
             Changed,
             "it changed while it was being read; try again"
         );
         Ok(())
+    }
+
+    /// When the latest of the objects used so far was written.
+    pub fn newest_write(&self) -> SystemTime {
+        self.newest_write.lock().unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
     fn depends_on<V>(&self, entry: &Fresh<V>) {

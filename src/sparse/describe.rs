@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::matrix::{Matrix, Member, Starts};
 use super::mirror::{Reflection, Structure};
@@ -52,7 +52,13 @@ fn anndata(attributes: &Attributes) -> Result<Option<Scheme>> {
     }))
 }
 
-fn binsparse(members: &Attributes) -> Result<Scheme> {
+fn binsparse(description: &Value) -> Result<Scheme> {
+    // In HDF5 the attribute is JSON text, which holds the description under the same name.
+    let mut description = description
+        .as_str()
+        .map_or(Ok(description.clone()), |text| json::parse(text.as_bytes()))?;
+    let members: &Attributes =
+        &json::typed(description.get_mut("binsparse").map(Value::take).unwrap_or(description))?;
     let format: String = json::required(members, "format")?;
     let (pointers, numbers) = match format.as_str() {
         "CSR" | "CSC" => ("pointers_to_1", ""),
@@ -132,9 +138,9 @@ pub async fn matrix(
     let name = probe.store.name(prefix);
     let at_group =
         |error: crate::error::Error| if name.is_empty() { error } else { error.at(&name) };
-    let scheme = match json::optional(attributes, "binsparse") {
-        Ok(None) => anndata(attributes),
-        members => members.and_then(|members| members.as_ref().map(binsparse).transpose()),
+    let scheme = match attributes.get("binsparse") {
+        None => anndata(attributes),
+        Some(description) => binsparse(description).map(Some),
     };
     let Some(scheme) = scheme.map_err(at_group)? else { return Ok(None) };
     let open = |name| member(probe, prefix, name);

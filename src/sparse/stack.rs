@@ -13,7 +13,7 @@ use crate::error::{Result, bail, ensure, error};
 use crate::format::{Content, Probe, json, zarr};
 use crate::grid::{Axis, Coords, Cost, Place, Places, Selection, Take};
 use crate::read::{Engine, Reading, Values, Work};
-use crate::store::{Fresh, FreshCache, Watch, join};
+use crate::store::{Fresh, FreshCache, Want, Watch, join};
 
 /// How many blocks decide the stack's type. Any later one must convert to it exactly.
 const SAMPLED: usize = 64;
@@ -55,6 +55,14 @@ impl Blocks {
                     "{}: this block is not a sparse matrix",
                     probe.store.name(&key)
                 );
+            }
+            if matrix.is_none() {
+                let (store, name) = (&probe.store, probe.store.name(&key));
+                let is_file =
+                    !store.origin().remote && store.open(&key, Want::Nothing).await?.is_some();
+                let is_absent =
+                    !is_file && store.list(&key).await?.is_none_or(|entries| entries.is_empty());
+                ensure!(is_absent, Damaged, "{name}: this block exists, but has no Zarr metadata");
             }
             Ok(Fresh::new(matrix.map(Arc::new), probe.watch.finish(), 4096))
         };

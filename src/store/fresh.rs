@@ -7,7 +7,7 @@
 use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
@@ -90,16 +90,31 @@ impl Evidence {
         let Some(expires) = max_age.filter(|_| self.checkable).map(clock_after) else {
             return Ok(None);
         };
+        Ok((self.standing().await? == Standing::Same).then_some(expires))
+    }
+
+    /// Compares every object's version now.
+    pub async fn standing(&self) -> Result<Standing> {
         let check = |n: usize| async move {
             let Sighting { store, key, version } = &self.sightings[n];
-            let now = store.open(key, Want::Nothing).await?;
-            Result::<_>::Ok(
-                now.map(|blob| blob.version().tag) == version.as_ref().map(|version| version.tag),
-            )
+            let now = store.open(key, Want::Nothing).await?.map(|blob| blob.version().tag);
+            Result::<_>::Ok(match now {
+                _ if now == version.as_ref().map(|version| version.tag) => Standing::Same,
+                Some(_) => Standing::Changed,
+                None => Standing::Gone,
+            })
         };
         let checks = futures::stream::iter(0..self.sightings.len()).map(check).buffer_unordered(64);
-        Ok(checks.try_all(std::future::ready).await?.then_some(expires))
+        checks.try_fold(Standing::Same, |worst, one| std::future::ready(Ok(worst.max(one)))).await
     }
+}
+
+/// What has become of some objects, from the best case to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Same,
+    Changed,
+    Gone,
 }
 
 /// Collects evidence while a value is being made.
@@ -141,6 +156,11 @@ impl<V> Fresh<V> {
         let weight = bytes + 256 + 128 * evidence.sightings.len() as u64;
         let expires = evidence.expires.into();
         Arc::new(Self { value, evidence, expires, weight, checking: Default::default() })
+    }
+
+    /// When the latest of its objects was written, if the store says.
+    pub fn written(&self) -> Option<SystemTime> {
+        self.evidence.sightings.iter().filter_map(|seen| seen.version.as_ref()?.modified).max()
     }
 
     /// What a value made from this one depends on.

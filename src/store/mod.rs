@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use blob::{Blob, Merging, Version};
-pub use fresh::{Claim, Evidence, Fresh, FreshCache, Watch};
+pub use fresh::{Claim, Evidence, Fresh, FreshCache, Standing, Watch};
 pub use links::Links;
 pub use location::{Location, StoreOptions};
 pub use memory::MemoryStore;

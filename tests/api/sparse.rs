@@ -283,3 +283,19 @@ fn damage_is_named() {
     binsparse("no_fill", &[], json!({"fill": true}), 502, "no_fill/fill_value");
     binsparse("custom", &[], json!({"format": "custom"}), 501, "'custom'");
 }
+
+#[test]
+fn a_block_without_metadata_is_damage_and_a_description_may_be_text() {
+    let folder = tempfile::tempdir().unwrap();
+    write_group(&folder, json!({"sparse_blocks": {"shape": [3, 1], "chunk_shapes": [1, 1]}}));
+    let block = folder.path().join("0.0");
+    write_binsparse(&block, "COO", [1, 1], &[(0, 0, 4)], json!({}));
+    let description = json!({"format": "COO", "shape": [1, 1], "data_types": {"values": "int32"}});
+    write_group(&block, json!({"binsparse": json!({"binsparse": description}).to_string()}));
+    put(folder.path().join("1.0/data/c/0"), [1]);
+    put(folder.path().join("2.0"), [1]);
+    let server = Server::on(&folder, &[]);
+    assert_eq!(server.values("?sel=0,0"), 4);
+    server.get("/v1/slice/data?sel=1").refused(502, "1.0: this block exists");
+    server.get("/v1/slice/data?sel=2").refused(502, "2.0: this block exists");
+}

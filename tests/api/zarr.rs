@@ -247,3 +247,44 @@ fn damaged_metadata_is_named() {
     );
     assert_eq!(server.values("fine"), json!([0]));
 }
+
+#[test]
+fn new_chunks_are_never_read_by_old_metadata() {
+    let folder = tempfile::tempdir().unwrap();
+    let array = folder.path().join("a");
+    write_ramp(&array, &[6], &[2], json!({}));
+    let server = Server::on(&folder, &["--max-age", "1h"]);
+    assert_eq!(server.values("a?sel=:2"), json!([1, 2]));
+    write_array(&array, &metadata("float32", &[6], &[2], json!({})), &[0.5_f32; 6]);
+    assert_eq!(server.values("a?sel=:4"), json!([0.5, 0.5, 0.5, 0.5]));
+    std::fs::rename(&array, folder.path().join("b")).unwrap();
+    // The folder is still in the cached listing, but it is no array of fill values.
+    server.get("/v1/slice/data/a").refused(400, "not an array");
+}
+
+#[test]
+fn a_deleted_array_is_not_revived_by_consolidated_metadata() {
+    let folder = tempfile::tempdir().unwrap();
+    let copies = json!({"metadata": {"deleted": metadata("int32", &[2], &[2], json!({}))}});
+    write_metadata(
+        &folder,
+        &json!({"zarr_format": 3, "node_type": "group", "consolidated_metadata": copies}),
+    );
+    Server::on(&folder, &[]).get("/v1/slice/data/deleted").refused(404, "data/deleted");
+}
+
+#[test]
+fn version_2_follows_numpy_and_zarr_python() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, dtype: &str, filters: Value| {
+        let document = json!({"zarr_format": 2, "shape": [3], "chunks": [3], "dtype": dtype, "order": "C",
+            "fill_value": null, "compressor": null, "filters": filters});
+        put(folder.path().join(name).join(".zarray"), document.to_string());
+    };
+    write("times", "<M8[s]", json!(null));
+    write("sums", "<f4", json!([{"id": "delta", "dtype": "<f4", "astype": "<f8"}]));
+    put(folder.path().join("sums/0"), bytemuck::cast_slice(&[16_777_216.0_f64, 1.0, 1.0]));
+    let server = Server::on(&folder, &[]);
+    assert_eq!(server.values("times"), json!(["NaT", "NaT", "NaT"]));
+    assert_eq!(server.values("sums?sel=2"), 16_777_218.0);
+}

@@ -22,9 +22,12 @@ pub fn over(inner: SharedStore, documents: impl Iterator<Item = (String, Value)>
 #[async_trait::async_trait]
 impl Store for Consolidated {
     async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
-        let copy =
-            |document: &Value| Blob::in_memory(&self.name(key), document.to_string().into(), 0);
-        Ok(self.inner.open(key, want).await?.or_else(|| self.documents.get(key).map(copy)))
+        let (own, copy) = (self.inner.open(key, want).await?, self.documents.get(key));
+        let (None, Some(copy)) = (&own, copy) else { return Ok(own) };
+        // The copy of an array that was deleted would describe one that is all fill values.
+        let folder = key.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let is_gone = self.inner.list(folder).await?.is_some_and(|entries| entries.is_empty());
+        Ok((!is_gone).then(|| Blob::in_memory(&self.name(key), copy.to_string().into(), 0)))
     }
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {

@@ -30,7 +30,9 @@ pub fn array(
     let mut info = ArrayInfo::new(json::required(document, "shape")?, dtype.clone())?;
     let rank = info.shape.len();
     let fill_value = json::optional::<Value>(document, "fill_value")?;
-    if let Some(value) = &fill_value {
+    // With no fill value, zarr-python leaves out chunks of zeros, or of NaT if they hold times.
+    let is_time = matches!(dtype, DataType::DateTime(_) | DataType::TimeDelta(_));
+    if let Some(value) = fill_value.as_ref().or(is_time.then_some(&"NaT".into())) {
         info.fill = fill::parse_v2(value, &dtype, &swap)?.into();
     }
     let names =

@@ -19,6 +19,11 @@ pub enum Object {
     Chunk(Chunk),
 }
 
+/// The path of the array that `key` is a chunk of; otherwise `key`.
+pub fn array_of(key: &str) -> &str {
+    split_chunk_key(key).map_or(key, |(path, _)| path)
+}
+
 impl Object {
     /// Reads no chunk. The error is `NotFound` only if nothing is there.
     pub async fn find(engine: &Engine, catalog: &Catalog, key: &str) -> Result<Self> {
