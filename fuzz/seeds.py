@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
-from typing import Any
 
 import numpy as np
 import zarr
