@@ -15,6 +15,8 @@ use tokio::time::Sleep;
 
 /// How long a client may go on sending after its last answer.
 const LINGER: Duration = Duration::from_secs(2);
+/// The most that is written of a long part before other sockets have a turn.
+const TURN: usize = 1 << 20;
 
 pub struct Socket {
     stream: TcpStream,
@@ -88,8 +90,15 @@ impl AsyncWrite for Socket {
             ready!(pause.as_mut().poll(context));
             self.pause = None;
         }
-        let attempt = Pin::new(&mut self.stream).poll_write_vectored(context, parts);
-        let offered = parts.iter().map(|part| part.len()).sum();
+        let (stream, offered) =
+            (Pin::new(&mut self.stream), parts.iter().map(|part| part.len()).sum());
+        let attempt = match parts.iter().position(|part| part.len() > TURN) {
+            None => stream.poll_write_vectored(context, parts),
+            Some(long) => {
+                let shortened = [&parts[..long], &[IoSlice::new(&parts[long][..TURN])]].concat();
+                stream.poll_write_vectored(context, &shortened)
+            }
+        };
         if matches!(attempt, Poll::Ready(Ok(written)) if written < offered) {
             self.pause = Some(Box::pin(tokio::task::yield_now()));
         }

@@ -90,6 +90,7 @@ impl Engine {
             .thread_name("decode")
             // A new request waits for one task to end, not for a long read's whole queue.
             .global_queue_interval(1)
+            .on_thread_start(super::affinity::one_core_each(options.threads))
             .enable_all()
             .build()
             .map_err(|cause| error!(Internal, "cannot start threads: {cause}"))?;

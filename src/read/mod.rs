@@ -1,6 +1,7 @@
 //! The one engine: plan, fetch, decode, cache and assemble, within the memory budget.
 
 mod admission;
+mod affinity;
 mod container;
 mod dense;
 mod engine;

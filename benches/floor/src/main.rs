@@ -1,7 +1,8 @@
 //! The least time that the races' whole-chunk rows can take: `floor DATA`.
 //!
 //! That is the CPU time of bare decompression, from memory into one reused buffer, plus that of
-//! the loopback transfer, spread evenly over the cores.
+//! the loopback transfer, spread evenly over the cores. Every core decompresses at once, since cores
+//! slow one another.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -10,7 +11,7 @@ use std::time::Instant;
 
 /// The median of a few runs, in milliseconds.
 fn median(mut run: impl FnMut() -> io::Result<f64>) -> io::Result<f64> {
-    let mut times = (0..7).map(|_| run()).collect::<io::Result<Vec<_>>>()?;
+    let mut times = (0..15).map(|_| run()).collect::<io::Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[times.len() / 2])
 }
@@ -65,7 +66,12 @@ fn main() -> io::Result<()> {
     for (name, keys, answer) in rows {
         let chunks =
             keys.iter().map(|key| std::fs::read(data.join(key))).collect::<io::Result<Vec<_>>>()?;
-        let (decode, send) = (decompression(&chunks, name.ends_with("gzip"))?, transfer(answer)?);
+        let times: io::Result<f64> = std::thread::scope(|scope| {
+            let start = |_| scope.spawn(|| decompression(&chunks, name.ends_with("gzip")));
+            let threads: Vec<_> = (0..cores as usize).map(start).collect();
+            threads.into_iter().map(|thread| thread.join().expect("it does not panic")).sum()
+        });
+        let (decode, send) = (times? / cores, transfer(answer)?);
         println!("{name:14}{decode:12.2}{send:12.2}{:12.2}", (decode + send) / cores);
     }
     Ok(())
