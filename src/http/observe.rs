@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue, header};
+use axum::http::{HeaderName, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use http_body::Body;
 
 use super::access::{TOKEN_PARAMETER, check_host};
 use super::problem::Problem;
@@ -28,9 +29,14 @@ pub async fn observe(State(app): State<Shared>, request: Request, next: Next) ->
     let verb = uri.path().strip_prefix("/v1/").and_then(|rest| rest.split('/').next());
     let route = ROUTES.into_iter().find(|&route| Some(route) == verb);
 
+    let has_body = !request.body().is_end_stream();
     let mut response = admit(&app, route.is_some(), request, next).await.into_response();
 
     let (took, status) = (began.elapsed(), response.status().as_u16());
+    // The connection ends if a body is left unread. A client must know, or it would use it again.
+    if has_body && (status >= 400 || method != Method::POST) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     let micros = took.as_micros() as u64;
     app.metrics.record(route.unwrap_or("other"), status, took);
     // A token may be in the query string, so that is left out, as are the messages that quote it.

@@ -95,6 +95,22 @@ fn a_body_is_limited_whether_or_not_its_length_is_announced() {
 }
 
 #[test]
+fn an_answer_that_leaves_a_body_unread_says_that_the_connection_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    write_ramp(&folder, &[4], &[4], json!({}));
+    let server = Server::on(&folder, &["--max-body", "1MiB"]);
+    let send = |method, target, len| Reply::of(server.request(method, target).body(padded(len)));
+    for (reply, status) in [
+        (send(Method::POST, "/v1/slice/data", 2 << 20), 413),
+        (send(Method::POST, "/v1/slice/nothing", 900_000), 404),
+        (send(Method::GET, "/v1/slice/data", 900_000), 200),
+    ] {
+        assert_eq!((reply.status, reply.header("connection")), (status, "close"));
+    }
+    assert!(!send(Method::POST, "/v1/slice/data", 900_000).ok().headers.contains_key("connection"));
+}
+
+#[test]
 fn all_bodies_together_are_limited_and_small_ones_still_pass() {
     let folder = tempfile::tempdir().unwrap();
     write_ramp(&folder, &[4], &[4], json!({}));
