@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 import anndata
@@ -277,9 +277,14 @@ def time_both(client: Client, row: Row) -> tuple[float, float]:
         np.testing.assert_allclose(
             ours.view(theirs.dtype.newbyteorder("<")), theirs.ravel(), rtol=1e-12
         )
-    read = partial(client.read, row.target, row.body)
-    repeats = 3 if milliseconds(row.peer) > 40 else 11
-    return milliseconds(row.peer, repeats), milliseconds(read, repeats)
+    return in_turns(row.peer, partial(client.read, row.target, row.body))
+
+
+def in_turns(theirs: Callable[[], object], ours: Callable[[], object]) -> tuple[float, float]:
+    """The median times of both. They take turns, so that the machine's drift touches both."""
+    repeats = 1 if milliseconds(theirs) > 40 else 5
+    rounds = [(milliseconds(theirs, repeats), milliseconds(ours, repeats)) for _ in range(5)]
+    return median(pair[0] for pair in rounds), median(pair[1] for pair in rounds)
 
 
 def whole_clients(
@@ -330,7 +335,7 @@ def measure(args: argparse.Namespace, root: str) -> dict[tuple[str, str], tuple[
                     times[row.name, row.peer_name] = time_both(client, row)
         for name, peer_name, theirs, ours in whole_clients(args, peers, client):
             if re.search(args.only, name):
-                times[name, peer_name] = milliseconds(theirs, 3), milliseconds(ours, 3)
+                times[name, peer_name] = in_turns(theirs, ours)
     return times
 
 
