@@ -1,6 +1,7 @@
 //! The browser viewer: static files that hold no data, and so need no token.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use axum::Router;
 use axum::extract::Path;
@@ -19,7 +20,13 @@ use crate::error::{Result, error};
 #[folder = "viewer/assets"]
 struct Assets;
 
-const PAGE: &[u8] = include_bytes!("../../viewer/index.html");
+/// The page names every module, so that a browser need not find them one import after another.
+static PAGE: LazyLock<String> = LazyLock::new(|| {
+    let modules = Assets::iter().filter(|name| name.ends_with(".js"));
+    let link = |name| format!("<link rel=\"modulepreload\" href=\"assets/{name}\" />\n");
+    let links: String = modules.map(link).collect();
+    include_str!("../../viewer/index.html").replace("</head>", &(links + "</head>"))
+});
 
 const MEDIA_TYPES: [(&str, &str); 4] = [
     (".html", "text/html; charset=utf-8"),
@@ -35,9 +42,11 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 
 /// Every link in the files is relative, so that they work under a path prefix.
 pub fn pages() -> Router<Shared> {
-    Router::new()
-        .route("/", get(async |reply: Reply| send(reply, "index.html", Some(PAGE.into())).await))
-        .route("/assets/{*name}", get(asset))
+    Router::new().route("/", get(page)).route("/assets/{*name}", get(asset))
+}
+
+async fn page(reply: Reply) -> Result<Response> {
+    send(reply, "index.html", Some(PAGE.as_bytes().into())).await
 }
 
 async fn asset(Path(name): Path<String>, reply: Reply) -> Result<Response> {
