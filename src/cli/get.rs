@@ -74,6 +74,10 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         .permissions(std::fs::Permissions::from_mode(0o666))
         .tempfile_in(folder);
     let mut draft = draft.with_context(cannot_write)?;
+    // Without this, some file systems write everything out before they replace an older file.
+    if let Some(length) = answer.length {
+        _ = rustix::fs::fallocate(&draft, rustix::fs::FallocateFlags::empty(), 0, length);
+    }
     write(answer, &mut draft, true).await?;
     draft.persist(&output).with_context(cannot_write)?;
     Ok(())
