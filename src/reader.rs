@@ -9,7 +9,7 @@ use futures::stream::BoxStream;
 use crate::config::{Overrides, Settings};
 use crate::error::Result;
 use crate::output::Format;
-use crate::query::{Answer, Request};
+use crate::query::{Answer, Payload, Request};
 use crate::service::Service;
 use crate::store::join;
 
@@ -26,7 +26,7 @@ pub struct Slice {
     pub shape: Vec<u64>,
     /// The Zarr v3 name of its type, such as `float32`.
     pub dtype: String,
-    /// Its bytes, read as they are asked for. The stream ends with an error if it is not complete.
+    /// Its bytes. Over 16 MiB are read as they are asked for, and end with an error if that fails.
     pub body: BoxStream<'static, Result<Bytes>>,
 }
 
@@ -49,9 +49,13 @@ impl Reader {
     pub async fn read(&self, path: &str, request: &Request) -> Result<Slice> {
         let (path, format) = (join(&self.root, path), request.format.unwrap_or(Format::Raw));
         let Service { engine, catalog, settings, .. } = &self.service;
-        let Answer { header, body, .. } =
-            Answer::new(engine, catalog, &path, request, format, settings.max_pixels).await?;
-        Ok(Slice { shape: header.shape, dtype: header.dtype.to_string(), body })
+        let attempt = || async {
+            let Answer { header, length, body, .. } =
+                Answer::new(engine, catalog, &path, request, format, settings.max_pixels).await?;
+            let body = Payload::begin(body, length).await?.into_body();
+            Ok(Slice { shape: header.shape, dtype: header.dtype.to_string(), body })
+        };
+        catalog.afresh(&path, attempt).await
     }
 }
 

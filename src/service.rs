@@ -8,8 +8,6 @@ use crate::catalog::{Catalog, Source};
 use crate::config::{Settings, SourceSettings};
 use crate::error::{Result, ensure};
 use crate::format::Indexes;
-use crate::format::icechunk::Revision;
-use crate::memory::MIB;
 use crate::read::{Engine, EngineOptions, WHOLE_ANSWER};
 use crate::store::{Location, StoreOptions, Traffic, join};
 
@@ -23,11 +21,6 @@ pub struct Service {
 impl Service {
     /// Reads nothing yet, so a source that is unreachable does not stop the rest.
     pub fn new(settings: Settings) -> Result<Self> {
-        ensure!(
-            settings.working_memory.0 >= MIB,
-            BadRequest,
-            "working_memory must be at least 1MiB"
-        );
         let engine = Engine::new(EngineOptions {
             threads: settings.threads.get(),
             cache_size: settings.cache_size.0,
@@ -57,8 +50,6 @@ impl Service {
                 "two sources are named 'demo'"
             );
         }
-        let mut tokens = sources.values().flat_map(|source| &source.tokens).chain(&settings.token);
-        ensure!(tokens.all(|token| !token.trim().is_empty()), BadRequest, "a token is empty");
         let catalog = Catalog::new(&engine, sources, settings.max_metadata.0);
         Ok(Self { settings, engine, catalog, traffic })
     }
@@ -101,8 +92,7 @@ fn open(settings: &Settings, source: &SourceSettings, traffic: &Arc<Traffic>) ->
         runtime: tokio::runtime::Handle::current(),
     };
     let mut opened = Source::open(&source.location.parse::<Location>()?, &options)?;
-    opened.tokens.clone_from(&source.tokens);
-    let SourceSettings { branch, tag, snapshot, .. } = source;
-    opened.revision = Revision::new(branch.as_deref(), tag.as_deref(), snapshot.as_deref())?;
+    opened.tokens = source.tokens.iter().map(|token| token.0.clone()).collect();
+    opened.revision = source.revision()?;
     Ok(opened)
 }

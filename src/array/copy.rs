@@ -153,7 +153,7 @@ fn each(
     }
 }
 
-/// Appends the first `item` bytes of each element. The common sizes are copied without a call for each.
+/// Appends the first `item` bytes of each element. The common sizes need no call for each.
 #[inline]
 pub fn append<'a>(
     to: &mut Vec<u8>,

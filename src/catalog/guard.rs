@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use crate::array::{ArrayInfo, Sink};
-use crate::error::{Result, bail};
+use crate::error::{Result, ensure};
 use crate::grid::{Axis, Take};
 use crate::read::{Engine, Reading, SharedValues, Values, Work};
 use crate::store::{Evidence, Standing};
@@ -21,12 +21,15 @@ pub struct Guarded {
     metadata: Evidence,
     /// When the metadata was last seen unchanged.
     confirmed: Mutex<SystemTime>,
+    /// Whether the last read had to look, as one that meets an absent chunk does.
+    had_to_look: AtomicBool,
     outdated: AtomicBool,
 }
 
 impl Guarded {
     pub fn new(inner: SharedValues, metadata: Evidence) -> Self {
-        Self { inner, metadata, confirmed: SystemTime::now().into(), outdated: false.into() }
+        let (had_to_look, outdated) = Default::default();
+        Self { inner, metadata, confirmed: SystemTime::now().into(), had_to_look, outdated }
     }
 
     /// Whether a read found the metadata changed. That may be only an append, so it goes on.
@@ -34,17 +37,19 @@ impl Guarded {
         self.outdated.load(Relaxed)
     }
 
-    async fn confirm(&self, reading: &Reading) -> Result<()> {
-        // A round trip is spent only on a chunk that was written since.
-        if self.is_remote() && reading.newest_write() <= *self.confirmed.lock() {
-            return Ok(());
-        }
-        let asked = SystemTime::now().max(reading.newest_write());
-        match self.metadata.standing().await? {
+    /// A round trip is spent only on a chunk that may have been written or removed since.
+    fn must_look(&self, reading: &Reading) -> bool {
+        let is_news = || reading.last_change() > *self.confirmed.lock();
+        !self.metadata.is_permanent() && (!self.is_remote() || is_news())
+    }
+
+    async fn look(self: Arc<Self>) -> Result<()> {
+        let (asked, standing) = (SystemTime::now(), self.metadata.standing().await?);
+        match standing {
             Standing::Same => *self.confirmed.lock() = asked,
-            Standing::Changed => self.outdated.store(true, Relaxed),
-            Standing::Gone => bail!(Changed, "the array was removed while it was being read"),
+            _ => self.outdated.store(true, Relaxed),
         }
+        ensure!(standing != Standing::Gone, Changed, "the array was removed while it was read");
         Ok(())
     }
 }
@@ -73,8 +78,17 @@ impl Values for Guarded {
         takes: &[Take],
         sink: Arc<dyn Sink>,
     ) -> Result<()> {
+        // Where a look is likely, its round trip runs beside those of the chunks.
+        let is_likely = self.is_remote() && self.had_to_look.load(Relaxed);
+        let early = is_likely.then(|| reading.engine.run(self.clone().look()));
         let outcome = self.inner.clone().pieces(reading, takes, sink).await;
-        self.confirm(reading).await.and(outcome)
+        let must_look = self.must_look(reading);
+        self.had_to_look.store(must_look, Relaxed);
+        match early {
+            _ if !must_look => outcome,
+            Some(early) => early.await.and(outcome),
+            None => self.look().await.and(outcome),
+        }
     }
 
     async fn verify(&self, reading: &Reading) -> Result<()> {

@@ -165,8 +165,7 @@ impl Check {
 }
 
 fn cell_count(grid: &[Axis]) -> u64 {
-    let cells = |axis: &Axis| axis.extent().checked_sub(1).map(|last| axis.locate(last).chunk + 1);
-    volume(grid.iter().map(|axis| cells(axis).unwrap_or(0)))
+    volume(grid.iter().map(Axis::chunk_count))
 }
 
 struct Discard;

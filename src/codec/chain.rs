@@ -56,7 +56,7 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    /// Uncompressed elements. With `keep`, they are copied, so as not to keep their neighbours alive.
+    /// Uncompressed elements. With `keep`, they are copied, so that their neighbours can go.
     pub fn plain(bytes: bytes::Bytes, layout: Layout, keep: bool) -> Self {
         let bytes = if keep { bytes::Bytes::copy_from_slice(&bytes) } else { bytes };
         Self { footprint: bytes.len() as u64, bytes, layout }

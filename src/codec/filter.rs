@@ -38,8 +38,7 @@ impl Filter {
 
     /// Refuses a type whose elements are not real numbers.
     pub fn check(dtype: &DataType) -> Result<()> {
-        let numeric = with_number!(dtype, T => size_of::<T>() > 0, else false);
-        ensure!(numeric, Unsupported, "this codec is not supported on {dtype}");
+        ensure!(dtype.is_real(), Unsupported, "this codec is not supported on {dtype}");
         Ok(())
     }
 

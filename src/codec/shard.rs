@@ -99,7 +99,11 @@ impl ShardIndex {
             .filter(|&end| offset >= self.data.start && end <= self.data.end);
         end.map(|end| Some(offset..end)).ok_or_else(|| {
             let cell = place.cell();
-            error!(Damaged, "the shard index puts subchunk {cell:?} at {len} bytes from {offset}, outside the shard's data")
+            error!(
+                Damaged,
+                "the shard index puts subchunk {cell:?} at {len} bytes from {offset}, outside the \
+                 shard's data"
+            )
         })
     }
 

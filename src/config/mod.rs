@@ -1,5 +1,6 @@
 //! Settings: flags override `HYPERSLAB_*` variables, which override the TOML file.
 
+mod file;
 mod settings;
 mod units;
 
@@ -8,19 +9,19 @@ use std::path::Path;
 
 use serde::Deserialize;
 pub use settings::{LogFormat, LogLevel, Overrides, Settings};
-pub use units::{Size, Span};
+pub use units::{Size, Span, Token};
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
+use crate::format::icechunk::Revision;
 use crate::store::Location;
 
 /// One `[sources.NAME]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SourceSettings {
-    #[serde(deserialize_with = "units::location")]
     pub location: String,
-    #[serde(default, deserialize_with = "units::one_or_many")]
-    pub tokens: Vec<String>,
+    #[serde(default, deserialize_with = "units::one_or_many::<_, _, Token>")]
+    pub tokens: Vec<Token>,
     pub anonymous: Option<bool>,
     pub max_age: Option<Span>,
     #[serde(default)]
@@ -36,6 +37,12 @@ pub struct SourceSettings {
     pub options: BTreeMap<String, String>,
 }
 
+impl SourceSettings {
+    pub fn revision(&self) -> Result<Revision> {
+        Revision::new(self.branch.as_deref(), self.tag.as_deref(), self.snapshot.as_deref())
+    }
+}
+
 impl From<Location> for SourceSettings {
     fn from(location: Location) -> Self {
         let location = match location {
@@ -43,35 +50,6 @@ impl From<Location> for SourceSettings {
             Location::Url(url) => url.into(),
         };
         Self { location, ..Default::default() }
-    }
-}
-
-impl Overrides {
-    /// Reads a TOML file. Relative paths in it count from its folder.
-    pub fn from_file(path: &Path) -> Result<Self> {
-        let shown = path.display();
-        let bytes = std::fs::read(path).map_err(|cause| error!(BadRequest, "{shown}: {cause}"))?;
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        ensure!(!malformed, BadRequest, "{shown}: it is not UTF-8 text");
-        // The parser's own report quotes the line, which may hold a token.
-        let explain = |key: String, cause: &toml::de::Error| {
-            let line = cause.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
-            // Text pasted from a page has these, and they cannot be seen.
-            let pasted = text.lines().nth(line - 1).is_some_and(|line| line.contains('\u{a0}'));
-            let hint = if pasted { "; the line has a no-break space" } else { "" };
-            error!(BadRequest, "{shown}, line {line}: {key}{}{hint}", cause.message())
-        };
-        let document =
-            toml::Deserializer::parse(&text).map_err(|cause| explain(String::new(), &cause))?;
-        let mut file: Self = serde_path_to_error::deserialize(document)
-            .map_err(|cause| explain(format!("{}: ", cause.path()), cause.inner()))?;
-        let locations = file.sources.values_mut().map(|source| &mut source.location);
-        for location in locations.chain(file.allow.iter_mut().flatten()) {
-            if !location.contains("://") && !location.starts_with('~') {
-                *location = path.with_file_name("").join(&location).to_string_lossy().into();
-            }
-        }
-        Ok(file)
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
+use clap::builder::BoolishValueParser as Boolish;
 use serde::Deserialize;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::units::{Timeout, one_or_many};
+use super::units::{Timeout, Token, one_or_many};
 use super::{Size, SourceSettings, Span};
 use crate::memory::MIB;
 
@@ -43,7 +44,7 @@ fn memory() -> Option<u64> {
     Some(limit.map_or(system.total_memory(), |limit| limit.total_memory)).filter(|&bytes| bytes > 0)
 }
 
-fn quarter_of_memory() -> Size {
+fn quarter_of_memory<const LEAST: u64>() -> Size<LEAST> {
     Size(memory().unwrap_or(1024 * MIB) / 4)
 }
 
@@ -54,7 +55,10 @@ const fn seconds(count: u64) -> Span {
 macro_rules! settings {
     (
         values { $(#[doc = $doc:literal] $(#[$arg:meta])* $name:ident: $type:ty = $default:expr,)+ }
-        optional { $(#[doc = $optional_doc:literal] #[$optional_arg:meta] $optional:ident: $optional_type:ty,)+ }
+        optional {
+            $(#[doc = $optional_doc:literal] #[$optional_arg:meta]
+            $optional:ident: $optional_type:ty,)+
+        }
         lists { $(#[doc = $list_doc:literal] #[$list_arg:meta] $list:ident,)+ }
     ) => {
         /// The settings that one layer gives.
@@ -78,7 +82,7 @@ macro_rules! settings {
                 #[doc = $list_doc]
                 #[arg(long, env = variable(stringify!($list)), value_delimiter = ',')]
                 #[$list_arg]
-                #[serde(default, deserialize_with = "one_or_many")]
+                #[serde(default, deserialize_with = "one_or_many::<_, _, String>")]
                 pub $list: Option<Vec<String>>,
             )+
             #[arg(skip)]
@@ -113,17 +117,19 @@ settings! {
         #[arg(value_name = "HOST:PORT")]
         listen: String = "127.0.0.1:8080".into(),
         /// Serve the embedded samples as the source "demo"
-        #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
+        #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", hide_possible_values = true, value_parser = Boolish::new())]
         demo: bool = false,
         /// Read cloud stores without credentials
-        #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
+        #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_name = "BOOL", hide_possible_values = true, value_parser = Boolish::new())]
         anonymous: bool = false,
         /// Memory for decoded chunks; 0 keeps none [default: a quarter of memory]
         #[arg(value_name = "SIZE")]
         cache_size: Size = quarter_of_memory(),
         /// Memory for all reads under way [default: a quarter of memory]
         #[arg(value_name = "SIZE")]
-        working_memory: Size = quarter_of_memory(),
+        working_memory: Size<MIB> = quarter_of_memory(),
         /// Threads that decode [default: one per core]
         #[arg(value_name = "N")]
         threads: NonZeroUsize = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
@@ -179,7 +185,7 @@ settings! {
         max_age: Span,
         /// A bearer token that every /v1 route then needs
         #[arg(hide_env_values = true)]
-        token: String,
+        token: Token,
     }
     lists {
         /// An origin whose pages may call the API, or *

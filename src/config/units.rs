@@ -1,21 +1,27 @@
-//! Sizes, durations and lists as people write them.
+//! Sizes, durations, tokens and lists as people write them.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
-use crate::store::Location;
+use crate::memory::MIB;
 
 /// As good as for ever, and still safe to add to a clock.
 const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
 
-/// A number of bytes, such as `256MiB`.
+/// A number of bytes, such as `256MiB`, that is at least `LEAST`.
 #[derive(Clone, Copy, Debug)]
-pub struct Size(pub u64);
+pub struct Size<const LEAST: u64 = 0>(pub u64);
+
+/// A bearer token, without the white space around it.
+#[derive(Clone)]
+pub struct Token(pub String);
 
 /// A duration, such as `10s` or `500ms`. A bare number is seconds.
 #[derive(Clone, Copy, Debug)]
@@ -25,13 +31,23 @@ pub struct Span(pub Duration);
 #[derive(Clone, Copy, Debug)]
 pub struct Timeout(pub Duration);
 
-impl FromStr for Size {
+impl<const LEAST: u64> FromStr for Size<LEAST> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let size = text.trim().parse::<bytesize::ByteSize>();
-        size.map(|size| Self(size.as_u64()))
-            .map_err(|_| format!("'{text}' is not a size such as 256MiB"))
+        match text.trim().parse().map(|ByteSize(bytes)| bytes) {
+            Ok(bytes) if bytes >= LEAST => Ok(Self(bytes)),
+            Ok(_) => Err(format!("it must be at least {}", ByteSize(LEAST))),
+            Err(_) => Err(format!("'{text}' is not a size such as 256MiB")),
+        }
+    }
+}
+
+impl FromStr for Token {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Some(Self(text.trim().into())).filter(|token| !token.0.is_empty()).ok_or("a token is empty")
     }
 }
 
@@ -72,30 +88,27 @@ macro_rules! deserialize_from_text {
     )+};
 }
 
-deserialize_from_text!(Size, Span, Timeout);
+deserialize_from_text!(Size, Size<MIB>, Span, Timeout, Token);
 
 /// A list of strings, or one alone. The error quotes nothing, since these may be tokens.
-pub fn one_or_many<'de, D, T>(from: D) -> Result<T, D::Error>
+pub fn one_or_many<'de, D, L, T>(from: D) -> Result<L, D::Error>
 where
     D: Deserializer<'de>,
-    T: From<Vec<String>>,
+    L: From<Vec<T>>,
+    T: FromStr<Err: Display>,
 {
     let items = match Value::deserialize(from)? {
         Value::Array(items) => items,
         one => vec![one],
     };
-    let texts: Option<Vec<_>> = items.iter().map(|item| item.as_str().map(Into::into)).collect();
-    texts.map(T::from).ok_or_else(|| D::Error::custom("expected text in quotes, or a list of such"))
+    let parse = |item: &Value| match item.as_str() {
+        Some(text) => text.parse().map_err(D::Error::custom),
+        None => Err(D::Error::custom("expected text in quotes, or a list of such")),
+    };
+    items.iter().map(parse).collect::<Result<Vec<_>, _>>().map(L::from)
 }
 
 /// A table whose values may also be written as numbers or booleans.
 pub fn texts<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
     Ok(toml::Table::deserialize(from)?.into_iter().map(|(key, value)| (key, text(value))).collect())
-}
-
-/// The text of a [`Location`], checked while its line is known.
-pub fn location<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
-    let text = String::deserialize(from)?;
-    text.parse::<Location>().map_err(D::Error::custom)?;
-    Ok(text)
 }

@@ -2,9 +2,10 @@
 
 use bytes::Bytes;
 
+use super::probe::checked_len;
 use super::{Content, Description, Probe, zarr};
 use crate::array::Attributes;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::memory::KIB;
 use crate::store::{Blob, SharedStore, Version, Want};
 
@@ -32,12 +33,7 @@ impl Candidate {
     }
 
     pub async fn whole(&self) -> Result<Bytes> {
-        let (name, len, limit) = (self.blob.name(), self.blob.len(), self.limit);
-        ensure!(
-            len <= limit,
-            TooLarge,
-            "{name}: it is {len} bytes long; the limit, max_metadata, is {limit}"
-        );
+        let len = checked_len(&self.blob, self.limit)?;
         let bytes = if len <= START { self.start.clone() } else { self.blob.read(0..len).await? };
         self.blob.confirm().map(|()| bytes)
     }
@@ -45,12 +41,7 @@ impl Candidate {
 
 /// The Zarr node at the root of `store`, or else a plain folder.
 pub async fn root(probe: &Probe, store: SharedStore, format: &'static str) -> Result<Description> {
-    let inside = probe.on(store.clone());
-    let node = match zarr::detect_v3(&inside, "").await? {
-        None => zarr::detect_v2(&inside, "").await?,
-        found => found,
-    };
-    let (attributes, content) = match node {
+    let (attributes, content) = match zarr::detect(&probe.on(store.clone()), "").await? {
         Some(node) => (node.attributes, node.content),
         None => (Attributes::new(), Content::Folder { store, prefix: String::new() }),
     };

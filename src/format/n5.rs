@@ -68,7 +68,8 @@ fn dataset(store: &SharedStore, path: &str, attributes: &Attributes) -> Result<C
     let compression = match json::optional::<Value>(attributes, "compression")? {
         Some(compression) => compression,
         None => {
-            json!({"type": json::optional::<String>(attributes, "compressionType")?.as_deref().unwrap_or("raw")})
+            let name = json::optional::<String>(attributes, "compressionType")?;
+            json!({"type": name.as_deref().unwrap_or("raw")})
         }
     };
     let steps = step(&json::typed(compression.clone())?)?.into_iter().collect();

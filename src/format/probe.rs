@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::json;
 use crate::error::{Result, ensure};
-use crate::store::{Links, SharedStore, Want, Watch};
+use crate::store::{Blob, Links, SharedStore, Want, Watch};
 
 #[derive(Clone)]
 pub struct Probe {
@@ -28,17 +28,22 @@ impl Probe {
         let Some(blob) = self.watch.open(&self.store, key, Want::All(self.limit)).await? else {
             return Ok(None);
         };
-        let (name, len, limit) = (blob.name(), blob.len(), self.limit);
-        ensure!(
-            len <= limit,
-            TooLarge,
-            "{name}: it has {len} bytes; the limit, max_metadata, is {limit}"
-        );
-        blob.read(0..len).await.map(Some)
+        blob.read(0..checked_len(&blob, self.limit)?).await.map(Some)
     }
 
     pub async fn json(&self, key: &str) -> Result<Option<Value>> {
         let parsed = self.bytes(key).await?.map(|bytes| json::parse(&bytes)).transpose();
         parsed.map_err(|error| error.at(self.store.name(key)))
     }
+}
+
+/// The length of a document, unless it is over `limit`.
+pub(super) fn checked_len(document: &Blob, limit: u64) -> Result<u64> {
+    let (name, len) = (document.name(), document.len());
+    ensure!(
+        len <= limit,
+        TooLarge,
+        "{name}: it has {len} bytes; the limit, max_metadata, is {limit}"
+    );
+    Ok(len)
 }

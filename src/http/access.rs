@@ -33,13 +33,12 @@ impl Caller {
     fn holds<'a>(&self, tokens: impl IntoIterator<Item = &'a String>) -> bool {
         let Some(given) = &self.token else { return false };
         tokens.into_iter().fold(false, |found, token| {
-            found | bool::from(token.trim().as_bytes().ct_eq(given.as_bytes()))
+            found | bool::from(token.as_bytes().ct_eq(given.as_bytes()))
         })
     }
 
     pub fn may_see(&self, app: &App, source: &Source) -> bool {
-        !is_protected(app, source)
-            || self.holds(source.tokens.iter().chain(&app.service.settings.token))
+        !is_protected(app, source) || self.holds(source.tokens.iter().chain(server_token(app)))
     }
 
     /// What to say of a source that is missing or hidden, which must look the same.
@@ -52,13 +51,17 @@ impl Caller {
     }
 }
 
+fn server_token(app: &App) -> Option<&String> {
+    app.service.settings.token.as_ref().map(|token| &token.0)
+}
+
 fn is_protected(app: &App, source: &Source) -> bool {
     app.service.settings.token.is_some() || !source.tokens.is_empty()
 }
 
 fn all_tokens(app: &App) -> impl Iterator<Item = &String> {
     let of_sources = app.service.catalog.sources().values().flat_map(|source| &source.tokens);
-    of_sources.chain(&app.service.settings.token)
+    of_sources.chain(server_token(app))
 }
 
 impl FromRequestParts<Shared> for Caller {

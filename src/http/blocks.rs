@@ -50,13 +50,8 @@ struct BlockPage {
 
 fn page_of(query: Query, size: u64, page: &Page) -> Result<BlockPage> {
     let (values, selection) = &query.stored;
-    let mut rest = Blocks::new(values.tiles(), selection, size / query.result.0.element_weight());
-    if let Some(cursor) = &page.cursor {
-        let corner: Option<_> = cursor.split('.').map(|number| number.parse().ok()).collect();
-        rest = corner.and_then(|corner| rest.resume(corner)).ok_or_else(|| {
-            error!(BadRequest, "cursor: it is not the 'next' of a page of these blocks")
-        })?;
-    }
+    let all = Blocks::new(values.tiles(), selection, size / query.result.0.element_weight());
+    let mut rest = page.resume(all, Blocks::resume)?;
     let (mut blocks, mut text) = (Vec::new(), 0);
     while blocks.len() < page.limit()
         && text < MOST_TEXT
@@ -65,8 +60,7 @@ fn page_of(query: Query, size: u64, page: &Page) -> Result<BlockPage> {
         text += block.sel.len();
         blocks.push(block);
     }
-    let spell = |corner: &[u64]| corner.iter().map(u64::to_string).collect::<Vec<_>>().join(".");
-    let (header, next) = (query.header, rest.corner().map(spell));
+    let (header, next) = (query.header, rest.into_corner().map(Page::cursor_at));
     Ok(BlockPage {
         dtype: header.dtype.to_string(),
         shape: header.shape,
@@ -84,7 +78,10 @@ fn page_of(query: Query, size: u64, page: &Page) -> Result<BlockPage> {
     path = "/v1/blocks/{*path}",
     tag = "values",
     params(NodePath, Cutting, Page),
-    responses((status = 200, description = "A page of blocks, in C order", body = BlockPage), Problems)
+    responses(
+        (status = 200, description = "A page of blocks, in C order", body = BlockPage),
+        Problems
+    )
 )]
 pub async fn blocks(
     State(app): State<Shared>,

@@ -107,6 +107,19 @@ impl Page {
     pub fn limit(&self) -> usize {
         self.limit.unwrap_or(1000)
     }
+
+    /// Moves `walk` on to the corner that the cursor spells, if there is one.
+    pub fn resume<T>(&self, walk: T, to: impl FnOnce(T, &[u64]) -> Option<T>) -> Result<T> {
+        let Some(cursor) = &self.cursor else { return Ok(walk) };
+        let corner: Option<Vec<_>> = cursor.split('.').map(|number| number.parse().ok()).collect();
+        let resumed = corner.and_then(|corner| to(walk, &corner));
+        resumed.ok_or_else(|| error!(BadRequest, "cursor: it is not the 'next' of such a page"))
+    }
+
+    /// The cursor of a page that starts at this corner.
+    pub fn cursor_at(corner: impl IntoIterator<Item = u64>) -> String {
+        corner.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(".")
+    }
 }
 
 /// The memory of the request bodies that are arriving or being parsed.

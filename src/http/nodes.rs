@@ -36,7 +36,8 @@ enum NodeKind {
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(example = json!({
     "kind": "array", "format": "zarr3", "attributes": {"units": "degC"}, "shape": [366, 90, 180],
-    "dtype": "float32", "stored_dtype": "float32", "numpy_dtype": "<f4", "dims": ["time", "lat", "lon"], "fill_value": "NaN",
+    "dtype": "float32", "stored_dtype": "float32", "numpy_dtype": "<f4",
+    "dims": ["time", "lat", "lon"], "fill_value": "NaN",
     "chunk_shapes": [[31, 29, 31, 30, 31, 30, [31, 2], 30, 31, 30, 31], [24, 38, 28], [76, 44, 60]],
     "subchunk_shapes": [], "codecs": [{"name": "bytes"}, {"name": "zstd"}], "sparse": false
 }))]
@@ -151,7 +152,17 @@ impl From<Children> for Details {
 }
 
 /// List the sources
-#[utoipa::path(get, path = "/v1/nodes", tag = "nodes", params(Page), responses((status = 200, description = "A group of the sources that the caller may see", body = NodeDocument), Problems))]
+#[utoipa::path(
+    get,
+    path = "/v1/nodes",
+    tag = "nodes",
+    params(Page),
+    responses(
+        (status = 200, description = "A group of the sources that the caller may see",
+            body = NodeDocument),
+        Problems
+    )
+)]
 pub async fn sources(
     State(app): State<Shared>,
     caller: Caller,
@@ -191,7 +202,13 @@ pub async fn sources(
 }
 
 /// Describe a group or an array
-#[utoipa::path(get, path = "/v1/nodes/{*path}", tag = "nodes", params(NodePath, Page), responses((status = 200, description = "The node", body = NodeDocument), Problems))]
+#[utoipa::path(
+    get,
+    path = "/v1/nodes/{*path}",
+    tag = "nodes",
+    params(NodePath, Page),
+    responses((status = 200, description = "The node", body = NodeDocument), Problems)
+)]
 pub async fn node(
     State(app): State<Shared>,
     target: Target,

@@ -24,7 +24,11 @@ use crate::output::Format;
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "hyperslab", description = "Any slice of a chunked array, over HTTP. The examples read the samples of `hyperslab serve --demo`."),
+    info(
+        title = "hyperslab",
+        description = "Any slice of a chunked array, over HTTP. The examples read the samples of \
+                       `hyperslab serve --demo`."
+    ),
     servers((url = ".")),
     security((), ("bearer" = []), ("access_token" = [])),
     components(schemas(Problem, JsonSlice)),
@@ -82,13 +86,17 @@ impl IntoResponses for SliceResponses {
             .header("X-Array-Dtype", header("The result's type, such as `float32`"))
             .header(
                 "X-Array-At",
-                header("The label taken on each axis that `at` dropped, percent-encoded, such as `lat=41.0,lon=271.0`"),
+                header(
+                    "The label taken on each axis that `at` dropped, percent-encoded, \
+                 such as `lat=41.0,lon=271.0`",
+                ),
             )
             .header("Server-Timing", header("Milliseconds until the headers were sent"));
         for &format in Format::value_variants() {
             let mut content = ContentBuilder::new();
             if format == Format::Json {
-                let example = json!({"shape": [2], "dtype": "float32", "dims": ["lon"], "data": [12.5, "NaN"]});
+                let example = json!({"shape": [2], "dtype": "float32", "dims": ["lon"],
+                    "data": [12.5, "NaN"]});
                 content =
                     content.schema(Some(Ref::from_schema_name("JsonSlice"))).example(Some(example));
             }

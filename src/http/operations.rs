@@ -13,7 +13,13 @@ const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=
 const NO_STORE: (HeaderName, &str) = (CACHE_CONTROL, "no-store");
 
 /// Whether the process is alive
-#[utoipa::path(get, path = "/healthz", tag = "operations", security(()), responses((status = 200, description = "It is", body = String, example = "ok")))]
+#[utoipa::path(
+    get,
+    path = "/healthz",
+    tag = "operations",
+    security(()),
+    responses((status = 200, description = "It is", body = String, example = "ok"))
+)]
 pub async fn health() -> impl IntoResponse {
     ([NO_STORE], "ok\n")
 }
@@ -21,17 +27,33 @@ pub async fn health() -> impl IntoResponse {
 /// Whether the server has room for a request
 ///
 /// An unreachable source does not count, since every replica would fail alike.
-#[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses(
-    (status = 200, description = "It has", body = String, example = "ok"),
-    (status = 503, description = "It is at `max_requests`", body = Problem, content_type = "application/problem+json"),
-))]
+#[utoipa::path(
+    get,
+    path = "/readyz",
+    tag = "operations",
+    security(()),
+    responses(
+        (status = 200, description = "It has", body = String, example = "ok"),
+        (status = 503, description = "It is at `max_requests`", body = Problem,
+            content_type = "application/problem+json"),
+    )
+)]
 pub async fn ready(State(app): State<Shared>) -> Result<impl IntoResponse> {
     ensure!(app.turns.available_permits() > 0, Overloaded, "the server is at max_requests");
     Ok(health().await)
 }
 
 /// Prometheus metrics
-#[utoipa::path(get, path = "/metrics", tag = "operations", security(()), responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
+#[utoipa::path(
+    get,
+    path = "/metrics",
+    tag = "operations",
+    security(()),
+    responses(
+        (status = 200, description = "The metrics", body = String,
+            content_type = "application/openmetrics-text")
+    )
+)]
 pub async fn metrics(State(app): State<Shared>) -> impl IntoResponse {
     ([(CONTENT_TYPE, OPENMETRICS), NO_STORE], app.metrics.render())
 }

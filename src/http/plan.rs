@@ -10,14 +10,14 @@ use super::extract::{Page, Parameters};
 use super::openapi::NodePath;
 use super::problem::Problems;
 use super::respond::Reply;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::grid::{Place, Places};
 use crate::query::{Query, Request};
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(example = json!({
-    "shape": [180], "dtype": "float32", "dims": ["lon"], "chunk_count": 3, "bytes_to_decode": 535680,
-    "bytes_to_return": 720, "refused": null, "next": "0.0.76",
+    "shape": [180], "dtype": "float32", "dims": ["lon"], "chunk_count": 3,
+    "bytes_to_decode": 535680, "bytes_to_return": 720, "refused": null, "next": "0.0.76",
     "chunks": [{"index": [0, 0, 0], "origin": [0, 0, 0], "shape": [31, 24, 76]}]
 }))]
 struct SlicePlan {
@@ -56,7 +56,13 @@ impl From<Place> for TouchedChunk {
 /// What a slice would cost
 ///
 /// No chunk of the array is read.
-#[utoipa::path(get, path = "/v1/plan/{*path}", tag = "values", params(NodePath, Request, Page), responses((status = 200, description = "The plan", body = SlicePlan), Problems))]
+#[utoipa::path(
+    get,
+    path = "/v1/plan/{*path}",
+    tag = "values",
+    params(NodePath, Request, Page),
+    responses((status = 200, description = "The plan", body = SlicePlan), Problems)
+)]
 pub async fn plan(
     State(app): State<Shared>,
     target: Target,
@@ -67,19 +73,10 @@ pub async fn plan(
     let (engine, request) = (&app.service.engine, parameters.parse::<Request>()?);
     let query = Query::new(engine, &app.service.catalog, &target.path, &request).await?;
     let (values, selection) = &query.stored;
-    let mut places = Places::new(values.tiles(), &selection.takes());
-    if let Some(cursor) = &page.cursor {
-        let origin: Option<Vec<u64>> =
-            cursor.split('.').map(|number| number.parse().ok()).collect();
-        let resumed = origin.and_then(|origin| places.resume(&origin));
-        places = resumed.ok_or_else(|| {
-            error!(BadRequest, "cursor: it is not the 'next' of a page of this plan")
-        })?;
-    }
+    let mut places =
+        page.resume(Places::new(values.tiles(), &selection.takes()), Places::resume)?;
     let chunks = places.by_ref().take(page.limit()).map(TouchedChunk::from).collect();
-    let next = places
-        .next()
-        .map(|place| place.0.iter().map(|hit| hit.start.to_string()).collect::<Vec<_>>().join("."));
+    let next = places.next().map(|place| Page::cursor_at(place.0.iter().map(|hit| hit.start)));
     let work = query.plan.work();
     // Entries are counted as they are read, so the dense size does not matter to them.
     let checked = if request.sparse == Some(true) {

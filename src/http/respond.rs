@@ -3,7 +3,6 @@
 //! A short answer is complete before its status line is sent. A long one that fails midway ends
 //! with an error, on which the connection is broken off.
 
-use std::collections::VecDeque;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -13,15 +12,16 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
 use http_body::{Frame, SizeHint};
 use serde::Serialize;
 
 use super::Shared;
 use super::compress::Coding;
 use crate::error::{Error, Result, error};
-use crate::read::{Engine, WHOLE_ANSWER};
+use crate::query::Payload;
+use crate::read::Engine;
 
 /// A header's value, from text that we wrote and know to be visible ASCII.
 pub fn header_value(text: String) -> HeaderValue {
@@ -91,10 +91,7 @@ impl Reply {
         length: Option<u64>,
         body: BoxStream<'static, Result<Bytes>>,
     ) -> Result<Response> {
-        // Of an answer known to be long, only the first values are awaited.
-        let enough =
-            if length.is_some_and(|length| length > WHOLE_ANSWER) { 1 << 16 } else { WHOLE_ANSWER };
-        let mut payload = Payload::buffer(body, length, enough).await?;
+        let mut payload = Payload::begin(body, length).await?;
         let coding = match self.coding {
             Some(coding) if coding.pays(&self.engine, payload.ready.iter()).await? => Some(coding),
             _ => None,
@@ -112,7 +109,7 @@ impl Reply {
             headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static(coding.name()));
             let enough = if payload.rest.is_none() { u64::MAX } else { 0 };
             payload =
-                Payload::buffer(coding.compress(self.engine, payload.into_stream())?, None, enough)
+                Payload::buffer(coding.compress(self.engine, payload.into_body())?, None, enough)
                     .await?;
         }
         let mut response = Response::new(Body::new(payload));
@@ -127,36 +124,6 @@ impl Reply {
             .split(',')
             .map(|tag| tag.trim().trim_start_matches("W/"))
             .any(|tag| tag == etag || tag == "*")
-    }
-}
-
-/// The parts of a body that are at hand, and the stream of the rest.
-struct Payload {
-    ready: VecDeque<Bytes>,
-    rest: Option<BoxStream<'static, Result<Bytes>>>,
-    length: Option<u64>,
-}
-
-impl Payload {
-    /// Reads until the end, or until more than `enough` bytes are at hand.
-    async fn buffer(
-        mut body: BoxStream<'static, Result<Bytes>>,
-        length: Option<u64>,
-        enough: u64,
-    ) -> Result<Self> {
-        let (mut ready, mut size) = (VecDeque::new(), 0);
-        while let Some(part) = body.try_next().await? {
-            size += part.len() as u64;
-            ready.push_back(part);
-            if size > enough {
-                return Ok(Self { ready, rest: Some(body), length });
-            }
-        }
-        Ok(Self { ready, rest: None, length: Some(size) })
-    }
-
-    fn into_stream(self) -> BoxStream<'static, Result<Bytes>> {
-        stream::iter(self.ready).map(Ok).chain(stream::iter(self.rest).flatten()).boxed()
     }
 }
 

@@ -154,7 +154,15 @@ pub async fn head(
 /// Read a slice, with its parameters as JSON
 ///
 /// For lists too long for a URL, and for `points`.
-#[utoipa::path(post, path = "/v1/slice/{*path}", operation_id = "post_slice", tag = "values", params(NodePath), request_body = Request, responses(SliceResponses, Problems))]
+#[utoipa::path(
+    post,
+    path = "/v1/slice/{*path}",
+    operation_id = "post_slice",
+    tag = "values",
+    params(NodePath),
+    request_body = Request,
+    responses(SliceResponses, Problems)
+)]
 pub async fn post(
     State(app): State<Shared>,
     target: Target,

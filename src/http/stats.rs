@@ -39,7 +39,13 @@ struct StatsRequest {
 /// Summarise a selection
 ///
 /// Each chunk is read once.
-#[utoipa::path(get, path = "/v1/stats/{*path}", tag = "values", params(NodePath, StatsRequest), responses((status = 200, description = "The summary", body = Stats), Problems))]
+#[utoipa::path(
+    get,
+    path = "/v1/stats/{*path}",
+    tag = "values",
+    params(NodePath, StatsRequest),
+    responses((status = 200, description = "The summary", body = Stats), Problems)
+)]
 pub async fn stats(
     State(app): State<Shared>,
     target: Target,

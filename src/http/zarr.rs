@@ -56,10 +56,13 @@ fn wanted(range: &HeaderValue, len: u64) -> Option<Range<u64>> {
     tag = "zarr",
     params(Key),
     responses(
-        (status = 200, description = "The document or the chunk", content(("application/json"), ("application/octet-stream"))),
-        (status = 206, description = "The bytes that `Range` asks for", content(("application/json"), ("application/octet-stream"))),
+        (status = 200, description = "The document or the chunk",
+            content(("application/json"), ("application/octet-stream"))),
+        (status = 206, description = "The bytes that `Range` asks for",
+            content(("application/json"), ("application/octet-stream"))),
         (status = 304, description = "It still has the ETag in `If-None-Match`"),
-        (status = 416, description = "`Range` starts past the end", body = Problem, content_type = "application/problem+json"),
+        (status = 416, description = "`Range` starts past the end", body = Problem,
+            content_type = "application/problem+json"),
         Problems
     )
 )]

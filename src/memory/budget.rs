@@ -1,13 +1,15 @@
 //! The working memory, divided into pools.
 //!
-//! Permits are taken in the order body, slab, staging, decoding, and at most one of each per unit of work.
-//! Whoever holds the last kind waits for nothing, so the pools cannot deadlock.
+//! A unit of work takes at most one permit of each kind, in the order body, slab, staging,
+//! decoding. Whoever holds the last kind waits for nothing, so the pools cannot deadlock.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Buffer, KIB, MIB};
+use crate::error::{Result, ensure};
 
 /// The right to hold some bytes, returned when dropped.
 #[derive(Debug)]
@@ -116,6 +118,17 @@ impl Budget {
     /// The largest chunk that is decoded in memory.
     pub fn largest_chunk(&self) -> u64 {
         (self.total / 2).max(32 * MIB)
+    }
+
+    /// Refuses `what`, if it needs more `bytes` in one piece than a chunk may.
+    pub fn check_fits(&self, what: impl Display, bytes: u64) -> Result<()> {
+        let limit = self.largest_chunk();
+        ensure!(
+            bytes <= limit,
+            TooLarge,
+            "{what} needs {bytes} bytes; the limit, half of working_memory, is {limit}"
+        );
+        Ok(())
     }
 
     pub fn used(&self) -> u64 {

@@ -54,12 +54,18 @@ impl Entries {
         Self { words, ..*self }.sorted()
     }
 
-    /// The entries of all `parts`, in row-major order. Parts that do not interleave need no sorting.
-    pub fn merged(&self, mut parts: Vec<Self>) -> Self {
-        parts.sort_by_key(|part| (part.len() > 0).then(|| part.position(0)));
-        let mut words = Vec::with_capacity(parts.iter().map(|part| part.words.len()).sum());
-        parts.into_iter().for_each(|part| words.extend(part.words));
-        Self { words, ..*self }.sorted()
+    /// The same entries as parts that follow one another. No part is empty.
+    pub fn in_order(mut parts: Vec<Self>) -> Vec<Self> {
+        parts.sort_by_key(|part| part.position(0));
+        if parts.array_windows().all(|[a, b]| a.position(a.len() - 1) < b.position(0)) {
+            return parts;
+        }
+        let mut all = Self {
+            words: Vec::with_capacity(parts.iter().map(|part| part.words.len()).sum()),
+            ..parts[0]
+        };
+        parts.into_iter().for_each(|part| all.words.extend(part.words));
+        vec![all.sorted()]
     }
 
     fn sorted(mut self) -> Self {
@@ -79,8 +85,8 @@ impl Entries {
     }
 
     /// The positions of some entries on one axis of the matrix.
-    pub fn positions(&self, axis: usize, entries: Range<usize>) -> Vec<u64> {
-        entries.map(|n| self.position(n)[axis]).collect()
+    pub fn positions(&self, axis: usize, entries: Range<usize>) -> impl Iterator<Item = u64> {
+        entries.map(move |n| self.position(n)[axis])
     }
 
     /// The values of some entries, packed.

@@ -40,41 +40,53 @@ impl Archive {
     }
 }
 
-pub fn write(Matrix { header, shape, entries, .. }: &Matrix) -> Result<Vec<u8>> {
-    let count = entries.len() as u64;
-    let is_narrow = count.max(shape[0]).max(shape[1]) <= i32::MAX as u64;
-    let index = if is_narrow { DataType::Int32 } else { DataType::Int64 };
-    let packed = |numbers: Vec<u64>| match is_narrow {
-        true => {
-            numbers.iter().map(|&n| (n as u32).to_le_bytes()).collect::<Vec<_>>().into_flattened()
+/// Indices as `int32` or `int64`.
+fn packed(numbers: impl Iterator<Item = u64>, index: &DataType) -> Vec<u8> {
+    match index {
+        DataType::Int32 => {
+            numbers.map(|n| (n as u32).to_le_bytes()).collect::<Vec<_>>().into_flattened()
         }
-        false => bytemuck::cast_slice(&numbers).into(),
-    };
-    let on_axis =
-        |axis| entries.blocks(BLOCK).map(move |block| packed(entries.positions(axis, block)));
-    let mut archive = Archive(ZipWriter::new(Cursor::new(Vec::with_capacity(
-        entries.len() * (index.size() + header.dtype.size()) + (1 << 16),
-    ))));
-    let layout = if shape[0] <= count.max(MOST_SPARE_ROWS) {
-        let mut before = 0;
-        let pointer = |row| {
-            while before < entries.len() && entries.position(before)[0] < row {
-                before += 1;
+        _ => numbers.map(u64::to_le_bytes).collect::<Vec<_>>().into_flattened(),
+    }
+}
+
+/// How many entries come before each row, and how many there are.
+fn pointers(matrix: &Matrix) -> Vec<u64> {
+    let (mut pointers, mut before) = (Vec::new(), 0);
+    for part in &matrix.entries {
+        for row in part.positions(0, 0..part.len()) {
+            if row >= pointers.len() as u64 {
+                pointers.resize(row as usize + 1, before);
             }
-            before as u64
-        };
-        let pointers = packed((0..=shape[0]).map(pointer).collect());
-        archive.add("indptr", &index, &[shape[0] + 1], [pointers])?;
-        archive.add("indices", &index, &[count], on_axis(1))?;
+            before += 1;
+        }
+    }
+    pointers.resize(matrix.shape[0] as usize + 1, before);
+    pointers
+}
+
+pub fn write(matrix: &Matrix) -> Result<Vec<u8>> {
+    let (Matrix { header, shape, entries, .. }, count) = (matrix, matrix.count());
+    let is_narrow = count.max(shape[0]).max(shape[1]) <= i32::MAX as u64;
+    let index = if is_narrow { &DataType::Int32 } else { &DataType::Int64 };
+    let blocks = || entries.iter().flat_map(|part| part.blocks(BLOCK).map(move |n| (part, n)));
+    let on_axis =
+        |axis| blocks().map(move |(part, block)| packed(part.positions(axis, block), index));
+    let size = count as usize * (index.size() + header.dtype.size()) + (1 << 16);
+    let mut archive = Archive(ZipWriter::new(Cursor::new(Vec::with_capacity(size))));
+    let layout = if shape[0] <= count.max(MOST_SPARE_ROWS) {
+        let pointers = packed(pointers(matrix).into_iter(), index);
+        archive.add("indptr", index, &[shape[0] + 1], [pointers])?;
+        archive.add("indices", index, &[count], on_axis(1))?;
         "csr"
     } else {
-        archive.add("row", &index, &[count], on_axis(0))?;
-        archive.add("col", &index, &[count], on_axis(1))?;
+        archive.add("row", index, &[count], on_axis(0))?;
+        archive.add("col", index, &[count], on_axis(1))?;
         "coo"
     };
     archive.add("format", &DataType::PaddedBytes(3), &[], [layout.into()])?;
     archive.add("shape", &DataType::Int64, &[2], [bytemuck::bytes_of(shape).into()])?;
-    let values = entries.blocks(BLOCK).map(|block| entries.values(block));
+    let values = blocks().map(|(part, block)| part.values(block));
     archive.add("data", &header.dtype, &[count], values)?;
     Ok(archive.0.finish().map_err(failed)?.into_inner())
 }

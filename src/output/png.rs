@@ -48,7 +48,8 @@ fn dimensions(shape: &[u64]) -> Result<(u64, u64, usize)> {
         [height, width, channels @ (3 | 4)] => Ok((height, width, channels as usize)),
         _ => bail!(
             BadRequest,
-            "png needs two axes, or a third of 3 or 4 colours, and the shape is {shape:?}; change sel"
+            "png needs two axes, or a third of 3 or 4 colours, and the shape is {shape:?}; \
+             change sel"
         ),
     }
 }
@@ -137,7 +138,7 @@ impl Picture {
         }
     }
 
-    /// The function from a value to one of `levels` levels, as a float that is NaN if it is missing.
+    /// The function from a value to one of `levels` levels, or to NaN if it is missing.
     fn ramp<const LOG: bool>(&self, levels: usize) -> impl Fn(f64) -> f64 {
         // Halves cannot overflow when they are subtracted.
         let place = |value: f64| match LOG {

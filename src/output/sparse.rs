@@ -19,7 +19,8 @@ pub struct Matrix {
     pub kept: Vec<usize>,
     /// The value wherever there is no entry.
     pub fill: Vec<u8>,
-    pub entries: Entries,
+    /// In row-major order.
+    pub entries: Vec<Entries>,
 }
 
 /// Refuses a type that `format` cannot hold.
@@ -41,13 +42,17 @@ fn literal(bytes: impl Into<Vec<u8>>) -> Job {
 }
 
 impl Matrix {
+    pub fn count(&self) -> u64 {
+        self.entries.iter().map(|part| part.len() as u64).sum()
+    }
+
     /// The parts of the answer, in order. JSON has `coords` if there are `columns`.
     pub fn jobs(self, format: Format, columns: Option<&[Column]>) -> Result<Vec<Job>> {
         let matrix = Arc::new(self);
         if format == Format::Json {
             return matrix.json(columns);
         }
-        let Self { header: Header { dtype, .. }, fill, entries, .. } = &*matrix;
+        let Self { header: Header { dtype, .. }, fill, .. } = &*matrix;
         let is_zero = with_number!(dtype.complex_part().unwrap_or(dtype.clone()), T => {
             numbers::<T>(fill).all(|part| part.to_f64() == 0.0)
         }, else false);
@@ -61,30 +66,37 @@ impl Matrix {
         if format == Format::Npz {
             return Ok(vec![Box::new(move || npz::write(&matrix))]);
         }
-        let table = table::new(format, dtype, columns.unwrap_or_default(), entries.len() as u64)?;
+        let table = table::new(format, dtype, columns.unwrap_or_default(), matrix.count())?;
         Ok(matrix.table(table.into()))
     }
 
-    /// A job for each block of entries, which become about `each` bytes.
+    /// A job for each block of entries, which become about `each` bytes. The first is told so.
     fn blocks(
         self: &Arc<Self>,
         each: u64,
-        write: impl Fn(&Self, Range<usize>, &mut Vec<u8>) -> Result<()> + Clone + Send + 'static,
-    ) -> impl Iterator<Item = Job> {
-        self.entries.blocks((BLOCK_BYTES / each).max(1) as usize).map(move |block| -> Job {
-            let (matrix, write) = (self.clone(), write.clone());
-            Box::new(move || {
-                let mut out = Vec::with_capacity(block.len() * each as usize);
-                write(&matrix, block, &mut out).map(|()| out)
-            })
-        })
+        write: impl Fn(&Entries, Range<usize>, bool, &mut Vec<u8>) -> Result<()>
+        + Clone
+        + Send
+        + 'static,
+    ) -> Vec<Job> {
+        let (len, mut jobs) = ((BLOCK_BYTES / each).max(1) as usize, Vec::<Job>::new());
+        for (n, part) in self.entries.iter().enumerate() {
+            for block in part.blocks(len) {
+                let (matrix, write, is_first) = (self.clone(), write.clone(), jobs.is_empty());
+                jobs.push(Box::new(move || {
+                    let mut out = Vec::with_capacity(block.len() * each as usize);
+                    write(&matrix.entries[n], block, is_first, &mut out).map(|()| out)
+                }));
+            }
+        }
+        jobs
     }
 
     fn table(self: &Arc<Self>, table: Arc<dyn Table>) -> Vec<Job> {
-        let (head, tail) = (literal(table.head()), literal(table.tail()));
-        let rows = self.blocks(table.row_bytes(), move |Self { kept, entries, .. }, block, out| {
+        let (head, tail, kept) = (literal(table.head()), literal(table.tail()), self.kept.clone());
+        let rows = self.blocks(table.row_bytes(), move |entries, block, _, out| {
             let positions: Vec<_> =
-                kept.iter().map(|&axis| entries.positions(axis, block.clone())).collect();
+                kept.iter().map(|&axis| entries.positions(axis, block.clone()).collect()).collect();
             let (len, values) = (block.len(), entries.values(block));
             table.write(&Rows { positions: &positions, values: &values, heap: &[], len }, out)
         });
@@ -92,17 +104,13 @@ impl Matrix {
     }
 
     /// The items of a list: the positions on `axis`, or the values.
-    fn list(self: &Arc<Self>, axis: Option<usize>) -> impl Iterator<Item = Job> {
-        self.blocks(12, move |Self { header, entries, .. }, block, out| {
-            out.extend((block.start > 0).then_some(b','));
-            let Some(axis) = axis else {
-                return json::items(&header.dtype, &entries.values(block), out);
-            };
-            json::items(
-                &DataType::UInt64,
-                bytemuck::cast_slice(&entries.positions(axis, block)),
-                out,
-            )
+    fn list(self: &Arc<Self>, axis: Option<usize>) -> Vec<Job> {
+        let dtype = self.header.dtype.clone();
+        self.blocks(12, move |entries, block, is_first, out| {
+            out.extend((!is_first).then_some(b','));
+            let Some(axis) = axis else { return json::items(&dtype, &entries.values(block), out) };
+            let positions: Vec<_> = entries.positions(axis, block).collect();
+            json::items(&DataType::UInt64, bytemuck::cast_slice(&positions), out)
         })
     }
 
@@ -114,10 +122,12 @@ impl Matrix {
         let mut jobs = vec![literal(head)];
         for (n, &axis) in self.kept.iter().enumerate() {
             jobs.push(literal(if n == 0 { "[" } else { ",[" }));
-            jobs.extend(self.list(Some(axis)).chain([literal("]")]));
+            jobs.extend(self.list(Some(axis)));
+            jobs.push(literal("]"));
         }
         jobs.push(literal("],\"data\":["));
-        jobs.extend(self.list(None).chain([literal("]}")]));
+        jobs.extend(self.list(None));
+        jobs.push(literal("]}"));
         Ok(jobs)
     }
 }

@@ -1,18 +1,15 @@
 //! A request as a stream of bytes in some format.
 
-use bytes::Bytes;
-use futures::stream::{self, BoxStream};
+use futures::stream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
 use super::outlet::Outlet;
+use super::payload::Body;
 use super::{Query, Request, picture, sparse};
 use crate::catalog::Catalog;
 use crate::error::{Result, bail, ensure};
 use crate::output::{Format, Framing, Header, Picture, Style};
 use crate::read::{Engine, Plan};
-
-/// Reads nothing of the array until it is polled. It ends with an error if it is not complete.
-pub type Body = BoxStream<'static, Result<Bytes>>;
 
 pub struct Answer {
     pub header: Header,
@@ -20,6 +17,7 @@ pub struct Answer {
     pub taken: Vec<(String, String)>,
     /// The length of the body, if it is known without reading.
     pub length: Option<u64>,
+    /// Reads nothing of the array until it is polled.
     pub body: Body,
 }
 

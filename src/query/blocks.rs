@@ -113,15 +113,15 @@ impl Blocks {
     }
 
     /// Where the next block starts on every stored axis, if there is one.
-    pub fn corner(&self) -> Option<&[u64]> {
-        self.corner.as_deref()
+    pub fn into_corner(self) -> Option<Vec<u64>> {
+        self.corner
     }
 
-    /// Goes on from a [`Self::corner`].
-    pub fn resume(self, corner: Vec<u64>) -> Option<Self> {
+    /// Goes on from a [`Self::into_corner`].
+    pub fn resume(self, corner: &[u64]) -> Option<Self> {
         let is_seam = |(line, &n): (&Line, &u64)| n < line.pick.len() && line.seam_before(n) == n;
-        let fits = corner.len() == self.lines.len() && self.lines.iter().zip(&corner).all(is_seam);
-        fits.then_some(Self { corner: Some(corner), ..self })
+        let fits = corner.len() == self.lines.len() && self.lines.iter().zip(corner).all(is_seam);
+        fits.then_some(Self { corner: Some(corner.into()), ..self })
     }
 }
 

@@ -33,7 +33,8 @@ fn conversion(from: &DataType, to: &DataType) -> Option<Convert> {
         (_, Some(from), Some(to)) => conversion(&from, &to),
         (_, None, Some(part)) => Some(with_zero_imaginary(conversion(from, &part)?, part.size())),
         _ => {
-            with_number!(from, F => with_number!(to, T => Some(real::<F, T>(to)), else None), else None)
+            with_number!(from, F => with_number!(to, T => Some(real::<F, T>(to)), else None),
+                else None)
         }
     }
 }

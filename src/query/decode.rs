@@ -201,7 +201,9 @@ fn blank(dtype: &DataType) -> Vec<u8> {
     match dtype.complex_part() {
         Some(part) => blank(&part).repeat(2),
         None => {
-            with_number!(dtype, T => bytemuck::bytes_of(&<T as Number>::from_f64(f64::NAN)).into(), else NAT.to_le_bytes().into())
+            with_number!(dtype,
+                T => bytemuck::bytes_of(&<T as Number>::from_f64(f64::NAN)).into(),
+                else NAT.to_le_bytes().into())
         }
     }
 }
@@ -210,7 +212,8 @@ fn is_blank(dtype: &DataType, element: &[u8]) -> bool {
     match dtype.complex_part() {
         Some(part) => element.chunks(part.size()).any(|half| is_blank(&part, half)),
         None => {
-            with_number!(dtype, T => T::read(element).to_f64().is_nan(), else element == blank(dtype))
+            with_number!(dtype, T => T::read(element).to_f64().is_nan(),
+                else element == blank(dtype))
         }
     }
 }
@@ -257,7 +260,7 @@ fn declared_missing(attributes: &Attributes, dtype: &DataType) -> Vec<Value> {
         }
     }
     // A finite number beyond the type's range must not come to match its infinities.
-    let overflows = |number: f64| with_number!(dtype, T => <T as Number>::from_f64(number).to_f64().is_infinite(), else false);
+    let overflows = |number: f64| with_number!(dtype, T => Number::to_f64(number.cast::<T>()).is_infinite(), else false);
     declared.retain(|value| {
         !value.is_null() && value != "NaN" && !value.as_f64().is_some_and(overflows)
     });

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::answer::Body;
 use super::outlet::{Outlet, Paid};
-use crate::error::{Result, ensure};
+use super::payload::Body;
+use crate::error::Result;
 use crate::output::Picture;
 use crate::read::{Engine, Plan};
 
@@ -16,12 +16,8 @@ const COPIES: u64 = 3;
 
 pub fn body(engine: &Engine, plan: Plan, picture: Picture) -> Result<Body> {
     plan.checked_work()?;
-    let (memory, limit) = (COPIES * picture.bytes(), engine.budget.largest_chunk());
-    ensure!(
-        memory <= limit,
-        TooLarge,
-        "this picture needs {memory} bytes; the limit, half of working_memory, is {limit}"
-    );
+    let memory = COPIES * picture.bytes();
+    engine.budget.check_fits("this picture", memory)?;
     let engine = engine.clone();
     let file = async move {
         let outlet = Outlet::holding(engine.clone(), memory, memory).await;

@@ -13,7 +13,7 @@ use crate::output::{Format, Scale};
 #[into_params(parameter_in = Query)]
 #[command(about = None, long_about = None)]
 pub struct Request {
-    /// NumPy's notation: `5`, `-1`, `10:20`, `::-1`, `...`, `[3,1,3]`, or by name, `time=0:31,lat=5`
+    /// NumPy's notation: `5`, `-1`, `10:20`, `::-1`, `...`, `[3,1,3]`; by name: `time=0:31,lat=5`
     #[param(example = "0,::10,::10")]
     #[schema(example = "0,[3,1,3],::10")]
     #[arg(long, allow_hyphen_values = true)]
@@ -50,7 +50,8 @@ pub struct Request {
     pub dtype: Option<String>,
 
     /// Return only the stored entries of a sparse array
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub sparse: Option<bool>,
 
     /// The output format. Without it, `Accept` or the output file's name decides

@@ -6,8 +6,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
 use super::Query;
-use super::answer::Body;
 use super::outlet::{Outlet, Paid};
+use super::payload::Body;
 use crate::array::{Piece, Sink, SparsePiece};
 use crate::error::{Result, ensure, error};
 use crate::grid::Takes;
@@ -48,8 +48,8 @@ pub async fn body(engine: &Engine, query: &Query, format: Format) -> Result<Body
             let attempt = |reading| collect(reading, &values, &takes, &none, limit);
             let (entries, fill) = reading.steadily(attempt).await?;
             let fill = fill.unwrap_or_else(|| values.info().fill.to_vec());
-            let held = entries.len() as u64 * weight;
             let matrix = Matrix { header, shape, kept: selection.kept().collect(), fill, entries };
+            let held = matrix.count() * weight;
             Ok((matrix.jobs(format, labels.as_deref())?, held))
         };
         let (jobs, held) = engine.run(jobs).await?;
@@ -68,13 +68,13 @@ async fn collect(
     takes: &Takes,
     none: &Entries,
     limit: Limit,
-) -> Result<(Entries, Option<Vec<u8>>)> {
+) -> Result<(Vec<Entries>, Option<Vec<u8>>)> {
     let collector = Arc::new(Collector { none: none.clone(), limit, found: Mutex::default() });
     if takes.iter().all(|take| take.len() > 0) {
         values.clone().pieces(&reading, takes, collector.clone()).await?;
     }
     let Found { parts, fill, .. } = std::mem::take(&mut *collector.found.lock());
-    Ok((none.merged(parts), fill))
+    Ok((Entries::in_order(parts), fill))
 }
 
 #[derive(Default)]
@@ -119,7 +119,7 @@ impl Sink for Collector {
         ensure!(
             found.count <= most,
             TooLarge,
-            "this has more than the {most} entries that {setting} allows; select fewer rows or columns"
+            "this has more than the {most} entries that {setting} allows; select fewer"
         );
         drop(found);
         let part = self.none.part(piece.positions, piece.values);

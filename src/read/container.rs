@@ -11,7 +11,7 @@ use super::engine::Key;
 use super::job::Job;
 use super::parts::{Part, Shape};
 use crate::codec::{ShardIndex, Sharding};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, error};
 use crate::format::{Chunked, unique_id};
 use crate::grid::Place;
 use crate::memory::MIB;
@@ -73,14 +73,8 @@ impl Job {
     }
 
     fn index_len(&self, level: &Sharding, place: &Place) -> Result<u64> {
-        let (len, limit) =
-            (level.index_len(&level.axes(place)?), self.engine().budget.largest_chunk());
-        ensure!(
-            len <= limit,
-            TooLarge,
-            "a shard index has {len} bytes; the limit, half of working_memory, is {limit}"
-        );
-        Ok(len)
+        let len = level.index_len(&level.axes(place)?);
+        self.engine().budget.check_fits("a shard index", len).map(|()| len)
     }
 
     /// A shard with codecs around it can only be read whole.
@@ -89,14 +83,10 @@ impl Job {
         else {
             return Ok(blob);
         };
-        let (name, len, limit) = (blob.name(), blob.len(), self.engine().budget.largest_chunk());
-        ensure!(
-            len <= limit,
-            TooLarge,
-            "{name}: it has {len} bytes; the limit, half of working_memory, is {limit}"
-        );
-        let _permit = self.engine().budget.to_decode(2 * len, blob.is_remote()).await;
-        let bytes = level.unwrap(&blob.read(0..len).await?, limit);
+        let (name, len, budget) = (blob.name(), blob.len(), &self.engine().budget);
+        budget.check_fits(format_args!("{name}: the shard"), len)?;
+        let _permit = budget.to_decode(2 * len, blob.is_remote()).await;
+        let bytes = level.unwrap(&blob.read(0..len).await?, budget.largest_chunk());
         blob.confirm()?;
         Ok(Blob::in_memory(name, bytes.map_err(|error| error.at(name))?, blob.version().tag))
     }

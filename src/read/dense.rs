@@ -9,7 +9,7 @@ use super::job::{Job, put_chunk};
 use super::{Engine, Reading, Values, Work, streamed};
 use crate::array::{ArrayInfo, Layout, Sink};
 use crate::codec::{BlockHeader, Order};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::format::{Chunked, unique_id};
 use crate::grid::{Axis, Cost, Place, Places, Take, volume};
 use crate::memory::{KIB, MIB};
@@ -176,12 +176,9 @@ impl Values for Dense {
         if let Some(block) = self.streamed(&reading.engine) {
             return streamed::pieces(reading, &self, block, takes, &*sink).await;
         }
-        let (largest, limit) = (self.largest, reading.engine.budget.largest_chunk());
-        ensure!(
-            self.ranged || largest <= limit,
-            TooLarge,
-            "a chunk decodes to {largest} bytes; the limit, half of working_memory, is {limit}"
-        );
+        if !self.ranged {
+            reading.engine.budget.check_fits("a decoded chunk", self.largest)?;
+        }
         Arc::new(Job { reading: reading.clone(), dense: self, sink }).run(takes).await
     }
 

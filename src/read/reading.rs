@@ -11,7 +11,7 @@ use super::admission::Admission;
 use super::engine::Key;
 use super::streamed::Streams;
 use super::{Engine, SharedValues, Work};
-use crate::array::{Assembly, Slab};
+use crate::array::{Assembly, Piece, Sink, Slab};
 use crate::error::{Kind, Result, ensure, error};
 use crate::grid::Take;
 use crate::store::{Fresh, Watch};
@@ -43,7 +43,7 @@ pub struct Reading {
     /// Whether chunks are decoded to their end, even past what is taken from them.
     pub(super) whole: bool,
     pins: Arc<Pins>,
-    newest_write: Arc<Mutex<Option<SystemTime>>>,
+    last_change: Arc<Mutex<Option<SystemTime>>>,
     /// Set while a derived value is being made.
     watch: Option<Watch>,
     /// Set if streams are resumed from one slab to the next.
@@ -59,7 +59,7 @@ impl Reading {
             recheck: false,
             whole: false,
             pins: Arc::default(),
-            newest_write: Arc::default(),
+            last_change: Arc::default(),
             watch: None,
             streams: None,
         }
@@ -82,8 +82,8 @@ impl Reading {
     /// Notes that `entry`, from the object `key` at version `tag`, went into the result.
     pub(super) fn used<V>(&self, key: &Key, tag: Option<u64>, entry: &Fresh<V>) -> Result<()> {
         self.depends_on(entry);
-        let mut newest = self.newest_write.lock();
-        *newest = entry.written().max(*newest);
+        let mut newest = self.last_change.lock();
+        *newest = entry.changed().max(*newest);
         drop(newest);
         ensure!(
             self.pins.agree(key.digest(), tag),
@@ -93,9 +93,9 @@ impl Reading {
         Ok(())
     }
 
-    /// When the latest of the objects used so far was written.
-    pub fn newest_write(&self) -> SystemTime {
-        self.newest_write.lock().unwrap_or(SystemTime::UNIX_EPOCH)
+    /// The latest time at which an object used so far may have been written or removed.
+    pub fn last_change(&self) -> SystemTime {
+        self.last_change.lock().unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
     fn depends_on<V>(&self, entry: &Fresh<V>) {
@@ -132,11 +132,21 @@ impl Reading {
 
     /// Reads `takes` into one slab. The caller answers for its size.
     pub async fn slab(&self, values: &SharedValues, takes: &[Take]) -> Result<Slab> {
-        let assembly = Arc::new(Assembly::new(
-            takes,
-            &values.info().dtype,
-            self.engine.budget.largest_chunk(),
-        ));
+        self.padded_slab(values, takes, takes).await
+    }
+
+    /// Reads `takes` into a slab shaped like `whole`, the rest of which is the fill value.
+    pub async fn padded_slab(
+        &self,
+        values: &SharedValues,
+        takes: &[Take],
+        whole: &[Take],
+    ) -> Result<Slab> {
+        let (info, heap_limit) = (values.info(), self.engine.budget.largest_chunk());
+        let assembly = Arc::new(Assembly::new(whole, &info.dtype, heap_limit));
+        if takes.iter().map(Take::len).ne(whole.iter().map(Take::len)) {
+            assembly.put(&Piece { takes: whole, view: info.fill_view() })?;
+        }
         if takes.iter().all(|take| take.len() > 0) {
             values.clone().pieces(self, takes, assembly.clone()).await?;
         }

@@ -67,7 +67,9 @@ pub trait Values: Send + Sync {
         false
     }
 
-    /// Does what [`Self::pieces`] does from the cache, without waiting. After `false`, `sink` is of no further use.
+    /// Does what [`Self::pieces`] does from the cache, without waiting.
+    ///
+    /// After `false`, `sink` is of no further use.
     fn cached_pieces(&self, _engine: &Engine, _takes: &[Take], _sink: &dyn Sink) -> Result<bool> {
         Ok(false)
     }

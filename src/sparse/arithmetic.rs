@@ -20,7 +20,10 @@ pub fn negate(dtype: &DataType, values: &mut [u8]) {
     with_number!(dtype, T => {
         for bytes in values.chunks_exact_mut(size_of::<T>()) {
             let value = T::read(bytes);
-            if T::FLOAT { T::from_f64(-value.to_f64()) } else { T::from_i128(-value.to_i128()) }.write(bytes);
+            match T::FLOAT {
+                true => T::from_f64(-value.to_f64()).write(bytes),
+                false => T::from_i128(-value.to_i128()).write(bytes),
+            }
         }
     }, else {});
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::matrix::{Matrix, Member, Starts};
 use super::mirror::{Reflection, Structure};
 use crate::array::{ArrayInfo, Attributes, DataType, Number, with_number};
-use crate::error::{Result, bail, ensure, error, excerpt};
+use crate::error::{Result, bail, ensure, excerpt};
 use crate::format::{Content, Description, Probe, json, unique_id, zarr};
 use crate::grid::Axis;
 use crate::read::{Dense, Reading, SharedValues};
@@ -103,14 +103,6 @@ fn structure(name: &str) -> Result<Option<Structure>> {
     Ok(Some(Structure { reflection, lower: triangle == "lower" }))
 }
 
-/// The Zarr node at `key`.
-pub async fn node(probe: &Probe, key: &str) -> Result<Option<Description>> {
-    match zarr::detect_v3(probe, key).await? {
-        None => zarr::detect_v2(probe, key).await,
-        found => Ok(found),
-    }
-}
-
 async fn member(probe: &Probe, prefix: &str, name: &str) -> Result<Option<Member>> {
     if name.is_empty() {
         return Ok(None);
@@ -118,7 +110,7 @@ async fn member(probe: &Probe, prefix: &str, name: &str) -> Result<Option<Member
     let key = join(prefix, name);
     let name = probe.store.name(&key);
     let Some(Description { content: Content::Array { chunked, .. }, .. }) =
-        node(probe, &key).await?
+        zarr::detect(probe, &key).await?
     else {
         bail!(Damaged, "{name}: the sparse matrix needs this array, and it is missing");
     };
@@ -197,9 +189,8 @@ fn value_type(scheme: &Scheme, values: &Member) -> Result<DataType> {
             bail!(Damaged, "{name}: complex values cannot be stored as {stored}")
         }
         DataType::UInt8 | DataType::Int8 if scheme.boolean => Ok(DataType::Bool),
-        _ => {
-            with_number!(stored, _T => Ok(stored.clone()), else Err(error!(Unsupported, "{name}: sparse values of type {stored} are not supported")))
-        }
+        _ if stored.is_real() => Ok(stored.clone()),
+        _ => bail!(Unsupported, "{name}: sparse values of type {stored} are not supported"),
     }
 }
 
@@ -233,8 +224,7 @@ fn check(
         Starts::PerEntry(numbers) => has(numbers, count).map(|()| (numbers, None))?,
     };
     for Member { name, dtype, .. } in [indices, first].into_iter().chain(second) {
-        let is_integer =
-            with_number!(dtype, T => !T::FLOAT, else false) && *dtype != DataType::Bool;
+        let is_integer = dtype.is_real() && !dtype.is_float() && *dtype != DataType::Bool;
         ensure!(is_integer, Damaged, "{name} holds {dtype}, not integers");
     }
     if let Some(structure) = scheme.structure {

@@ -37,7 +37,8 @@ async fn visit(
         let end = member.len.min(tile.start + tile.edge);
         let slab = member.read(reading, start..end).await?;
         let visited = with_number!(&member.dtype, T => {
-            (start..).zip(numbers::<T>(&slab.values)).try_for_each(|(at, number)| each(at, number.to_i128() as u64))
+            let mut placed = (start..).zip(numbers::<T>(&slab.values));
+            placed.try_for_each(|(at, number)| each(at, number.to_i128() as u64))
         }, else Ok(()));
         visited.map_err(|error| error.at(&member.name))?;
         start = end;

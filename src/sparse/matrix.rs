@@ -1,4 +1,4 @@
-//! One matrix as [`Values`]: its selected lines are cut into batches, which are scanned in parallel.
+//! One matrix as [`Values`]: its selected lines are scanned in parallel batches.
 
 use std::ops::Range;
 use std::sync::Arc;

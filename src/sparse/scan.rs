@@ -126,13 +126,9 @@ impl Scan {
     pub async fn run(self: Arc<Self>, batch: Batch) -> Result<()> {
         let (matrix, reading, budget) = (&*self.matrix, &self.reading, &self.reading.engine.budget);
         let weight = batch.weight_of(batch.entries, batch.contiguous);
-        let fits = weight <= budget.largest_chunk() && batch.entries <= u32::MAX.into();
-        ensure!(
-            fits,
-            TooLarge,
-            "{}: one line has more entries than fit in half of working_memory",
-            matrix.indices.name
-        );
+        let name = &matrix.indices.name;
+        budget.check_fits(format_args!("{name}: one line"), weight)?;
+        ensure!(batch.entries <= u32::MAX.into(), TooLarge, "{name}: a line has 2^32 entries");
         let _permit = budget.staging.reserve(weight).await;
         let (entries, width) =
             ([batch.take(1)], (matrix.info.dtype.size() / matrix.values.dtype.size()) as u64);
@@ -161,8 +157,8 @@ impl Scan {
     /// The selected entries, in order of line and then of index. Every index read is checked.
     fn find(&self, batch: &Batch, indices: &Slab) -> Result<Vec<Found>> {
         let member = &self.matrix.indices;
-        with_number!(&member.dtype, T => self.find_as::<T>(batch, &indices.values), else Ok(Vec::new()))
-            .map_err(|error| error.at(&member.name))
+        let find = with_number!(&member.dtype, T => Self::find_as::<T>, else return Ok(Vec::new()));
+        find(self, batch, &indices.values).map_err(|error| error.at(&member.name))
     }
 
     fn find_as<T: Number>(&self, batch: &Batch, indices: &[u8]) -> Result<Vec<Found>> {

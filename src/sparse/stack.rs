@@ -38,7 +38,7 @@ impl Blocks {
             let (probe, key) =
                 (Probe { watch: Watch::default(), ..self.probe.clone() }, self.key(&cell));
             let mut matrix = None;
-            if let Some(group) = describe::node(&probe, &key).await? {
+            if let Some(group) = zarr::detect(&probe, &key).await? {
                 if let Content::Folder { store, .. } = &group.content {
                     let reading = Reading::for_metadata(engine, &probe.watch);
                     matrix = describe::matrix(
@@ -235,7 +235,10 @@ impl Sink for Converting {
     fn put_sparse(&self, piece: &SparsePiece) -> Result<()> {
         let Self { name, from, to, sink } = self;
         let converted = |values| {
-            convert(values, from, to).ok_or_else(|| error!(Unsupported, "{name}: its {from} values do not fit in {to}, the type of the stack's first blocks"))
+            convert(values, from, to).ok_or_else(|| {
+                let target = "the type of the stack's first blocks";
+                error!(Unsupported, "{name}: its {from} values do not fit in {to}, {target}")
+            })
         };
         sink.put_sparse(&SparsePiece {
             fill: &converted(piece.fill)?,

@@ -24,6 +24,8 @@ pub struct Version {
     pub etag: Option<Arc<str>>,
     /// When the store says that it last changed.
     pub modified: Option<SystemTime>,
+    /// A digest of the content, where that was fetched whole and the store says neither.
+    pub(super) content: Option<u64>,
 }
 
 impl Version {
@@ -37,7 +39,12 @@ impl Version {
         let mut hasher = std::hash::DefaultHasher::new();
         (size, marks).hash(&mut hasher);
         let conclusive = !modified.is_some_and(recent);
-        Self { size, tag: hasher.finish(), conclusive, etag: None, modified }
+        Self { size, tag: hasher.finish(), conclusive, etag: None, modified, content: None }
+    }
+
+    /// Whether another content of the same size could be told from this one.
+    pub(super) fn is_telling(&self) -> bool {
+        self.etag.is_some() || self.modified.is_some() || self.content.is_some()
     }
 }
 
@@ -76,7 +83,8 @@ impl Blob {
 
     /// Bytes in memory, which differ from earlier ones under this name only if `tag` does.
     pub fn in_memory(name: &str, bytes: Bytes, tag: u64) -> Self {
-        Self::new(name, Version::new(bytes.len() as u64, None, tag), (0, bytes), Body::Memory)
+        let version = Version::new(bytes.len() as u64, Some(SystemTime::UNIX_EPOCH), tag);
+        Self::new(name, version, (0, bytes), Body::Memory)
     }
 
     /// The key, relative to its source.

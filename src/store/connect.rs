@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use object_store::aws::AmazonS3Builder;
-use object_store::azure::MicrosoftAzureBuilder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::client::{HttpClient, HttpConnector};
-use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::http::HttpBuilder;
 use object_store::{ClientConfigKey, ClientOptions, ObjectStore, RetryConfig};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use url::Url;
 
+use super::location::Cloud;
 use super::remote::RefusedRedirect;
 use super::{Location, StoreOptions};
 use crate::error::{Result, ensure, error};
@@ -43,19 +44,17 @@ pub(super) fn connect(url: &Url, options: &StoreOptions) -> Result<Box<dyn Objec
                 builder = builder.with_skip_signature(true);
             }
             for (key, value) in &options.settings {
-                check_option(key)?;
                 builder = builder.with_config(key.parse().map_err(invalid)?, value);
             }
             let builder = builder.with_url(root).with_retry(retry).with_http_connector(fenced);
             Ok(Box::new(builder.build().map_err(invalid)?))
         }};
     }
-    match url.scheme() {
-        "s3" | "s3a" => cloud!(AmazonS3Builder),
-        "gs" | "gcs" => cloud!(GoogleCloudStorageBuilder),
-        "az" | "abfs" | "abfss" => cloud!(MicrosoftAzureBuilder),
-        _ => {
-            ensure!(options.settings.is_empty(), BadRequest, "an HTTP source takes no options");
+    match Cloud::of(url) {
+        Some(Cloud::S3) => cloud!(AmazonS3Builder),
+        Some(Cloud::Google) => cloud!(GoogleCloudStorageBuilder),
+        Some(Cloud::Azure) => cloud!(MicrosoftAzureBuilder),
+        None => {
             fenced.headers.extend(take_login(&mut root).map(|login| (AUTHORIZATION, login)));
             let builder = HttpBuilder::new().with_url(root).with_retry(retry);
             Ok(Box::new(builder.with_http_connector(fenced).build().map_err(invalid)?))
@@ -63,15 +62,27 @@ pub(super) fn connect(url: &Url, options: &StoreOptions) -> Result<Box<dyn Objec
     }
 }
 
-/// Refuses the options of the library's own HTTP client, which would have no effect on ours.
-fn check_option(key: &str) -> Result<()> {
-    let unprefixed = ["aws_", "google_", "azure_"].iter().find_map(|cloud| key.strip_prefix(cloud));
-    ensure!(
-        matches!(unprefixed.unwrap_or(key).parse(), Err(_) | Ok(ClientConfigKey::AllowHttp)),
-        BadRequest,
-        "options.{key} is not supported; use store_timeout, HTTPS_PROXY or SSL_CERT_FILE"
-    );
-    Ok(())
+impl Location {
+    /// Refuses a key that the client of this location would not know, or would ignore.
+    pub fn check_option(&self, key: &str) -> Result<()> {
+        let known_to = [
+            (Cloud::S3, key.parse::<AmazonS3ConfigKey>().is_ok()),
+            (Cloud::Google, key.parse::<GoogleConfigKey>().is_ok()),
+            (Cloud::Azure, key.parse::<AzureConfigKey>().is_ok()),
+        ];
+        // The options of a local source are for the buckets that its references lead to.
+        let applies = |cloud| matches!(self, Self::Path(_)) || self.cloud() == Some(cloud);
+        let is_known = known_to.into_iter().any(|(cloud, knows)| knows && applies(cloud));
+        ensure!(is_known, BadRequest, "this kind of store has no such option");
+        // Those of the library's own HTTP client would have no effect on ours.
+        let bare = ["aws_", "google_", "azure_"].iter().find_map(|cloud| key.strip_prefix(cloud));
+        ensure!(
+            matches!(bare.unwrap_or(key).parse(), Err(_) | Ok(ClientConfigKey::AllowHttp)),
+            BadRequest,
+            "it is not supported; use store_timeout, HTTPS_PROXY or SSL_CERT_FILE"
+        );
+        Ok(())
+    }
 }
 
 /// Takes `user:password@` out of a URL, as a header for basic authentication.

@@ -1,8 +1,8 @@
 //! Caching what was read, with the versions that it was read from.
 //!
 //! A value is used unchecked until its sources' `max_age` has passed. Then one caller compares
-//! versions, and either extends its life or drops it. Errors are never cached, but a store's failure
-//! also ends the callers that were waiting for it, which would otherwise each try in turn.
+//! versions, and either extends its life or drops it. Errors are never cached, but a store's
+//! failure also ends the callers that were waiting for it, which would otherwise each try in turn.
 
 use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -22,6 +22,11 @@ use crate::error::{Error, Kind, Result};
 fn clock_after(age: Duration) -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().saturating_add(age).as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// HTTP dates are cut to whole seconds.
+fn end_of_second(time: SystemTime) -> SystemTime {
+    time.checked_add(Duration::from_secs(1)).unwrap_or(time)
 }
 
 /// How a store failed, and when.
@@ -47,6 +52,22 @@ struct Sighting {
     key: String,
     /// `None` if the object was absent.
     version: Option<Version>,
+    /// The latest time at which it may have been written or removed.
+    changed: SystemTime,
+}
+
+impl Sighting {
+    async fn standing(&self) -> Result<Standing> {
+        let fetched = self.version.as_ref().filter(|version| version.content.is_some());
+        let want = fetched.map_or(Want::Nothing, |version| Want::All(version.size));
+        let now = self.store.open(&self.key, want).await?;
+        let marks = |version: &Version| (version.tag, fetched.and(version.content));
+        Ok(match now.map(|blob| marks(blob.version())) {
+            now if now == self.version.as_ref().map(marks) => Standing::Same,
+            Some(_) => Standing::Changed,
+            None => Standing::Gone,
+        })
+    }
 }
 
 /// The objects that a value was made from. With none, it is good for ever.
@@ -71,12 +92,23 @@ impl Evidence {
         key: String,
         want: Want,
     ) -> Result<(Option<Blob>, Self)> {
-        let expires = clock_after(store.origin().max_age);
+        let mut expires = clock_after(store.origin().max_age);
         let blob = store.open(&key, want).await?;
         let version = blob.as_ref().map(|blob| blob.version().clone());
+        // What is made from one part of an object must never be applied to another's parts.
+        if expires < u64::MAX && version.as_ref().is_some_and(|version| !version.is_telling()) {
+            expires = 0;
+        }
         let checkable = version.as_ref().is_none_or(|version| version.conclusive);
-        let sightings = [Sighting { store: store.clone(), key, version }].into();
+        let modified = version.as_ref().and_then(|version| version.modified);
+        let changed = modified.map_or_else(SystemTime::now, end_of_second);
+        let sightings = [Sighting { store: store.clone(), key, version, changed }].into();
         Ok((blob, Self { sightings, expires, checkable }))
+    }
+
+    /// Whether the objects are declared never to change.
+    pub fn is_permanent(&self) -> bool {
+        self.expires == u64::MAX
     }
 
     /// Evidence for something that has no version, such as a listing: it just expires.
@@ -95,15 +127,7 @@ impl Evidence {
 
     /// Compares every object's version now.
     pub async fn standing(&self) -> Result<Standing> {
-        let check = |n: usize| async move {
-            let Sighting { store, key, version } = &self.sightings[n];
-            let now = store.open(key, Want::Nothing).await?.map(|blob| blob.version().tag);
-            Result::<_>::Ok(match now {
-                _ if now == version.as_ref().map(|version| version.tag) => Standing::Same,
-                Some(_) => Standing::Changed,
-                None => Standing::Gone,
-            })
-        };
+        let check = |n: usize| self.sightings[n].standing();
         let checks = futures::stream::iter(0..self.sightings.len()).map(check).buffer_unordered(64);
         checks.try_fold(Standing::Same, |worst, one| std::future::ready(Ok(worst.max(one)))).await
     }
@@ -158,9 +182,9 @@ impl<V> Fresh<V> {
         Arc::new(Self { value, evidence, expires, weight, checking: Default::default() })
     }
 
-    /// When the latest of its objects was written, if the store says.
-    pub fn written(&self) -> Option<SystemTime> {
-        self.evidence.sightings.iter().filter_map(|seen| seen.version.as_ref()?.modified).max()
+    /// The latest time at which one of its objects may have been written or removed.
+    pub fn changed(&self) -> Option<SystemTime> {
+        self.evidence.sightings.iter().map(|seen| seen.changed).max()
     }
 
     /// What a value made from this one depends on.

@@ -35,7 +35,7 @@ impl Links {
         self.store.origin().remote || allowed.any(|prefix| matches!(prefix, Location::Url(_)))
     }
 
-    /// The store and key of `reference`: a URL, a path, or a path from the folder of the key `from`.
+    /// The store and key of `reference`: a URL, a path, or a path from the folder of `from`.
     pub fn follow(&self, from: &str, reference: &str) -> Result<(SharedStore, String)> {
         let folder = from.rsplit_once('/').map_or("", |(folder, _)| folder);
         let is_relative = !reference.contains("://") && !reference.starts_with('/');
@@ -61,10 +61,10 @@ impl Links {
         if let Some(store) = opened.get(&prefix) {
             return Ok((store.clone(), key));
         }
-        // Store options belong to the source's own cloud. Those of a local source have no other use.
+        // Store options belong to the source's own cloud. A local source's have no other use.
         let mut options = options.clone();
-        let inherits = cloud(&prefix).is_some()
-            && (matches!(root, Location::Path(_)) || cloud(root) == cloud(&prefix));
+        let inherits = prefix.cloud().is_some()
+            && (matches!(root, Location::Path(_)) || root.cloud() == prefix.cloud());
         if !inherits {
             options.settings.clear();
         }
@@ -119,22 +119,11 @@ fn normalized(path: &Path) -> Option<PathBuf> {
     Some(plain)
 }
 
-/// Each cloud has several schemes.
-fn cloud(location: &Location) -> Option<&'static str> {
-    let Location::Url(url) = location else { return None };
-    match url.scheme() {
-        "s3" | "s3a" => Some("s3"),
-        "gs" | "gcs" => Some("gs"),
-        "az" | "abfs" | "abfss" => Some("az"),
-        _ => None,
-    }
-}
-
 fn key_below(prefix: &Location, target: &Location) -> Option<String> {
     match (prefix, target) {
         (Location::Url(base), Location::Url(url)) => {
             let mut url = Url::clone(url);
-            if cloud(prefix).is_some() && cloud(prefix) == cloud(target) {
+            if prefix.cloud().is_some() && prefix.cloud() == target.cloud() {
                 url.set_scheme(base.scheme()).ok()?;
             }
             prefix.key_of(&url)

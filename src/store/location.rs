@@ -24,6 +24,24 @@ pub enum Location {
     Url(Url),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cloud {
+    S3,
+    Google,
+    Azure,
+}
+
+impl Cloud {
+    pub fn of(url: &Url) -> Option<Self> {
+        match url.scheme() {
+            "s3" | "s3a" => Some(Self::S3),
+            "gs" | "gcs" => Some(Self::Google),
+            "az" | "abfs" | "abfss" => Some(Self::Azure),
+            _ => None,
+        }
+    }
+}
+
 /// How to reach a store, and how far to trust it.
 #[derive(Clone, Debug)]
 pub struct StoreOptions {
@@ -61,9 +79,8 @@ impl FromStr for Location {
                 .to_file_path()
                 .map(Self::Path)
                 .map_err(|()| error!(BadRequest, "a file URL has a host")),
-            "http" | "https" | "s3" | "s3a" | "gs" | "gcs" | "az" | "abfs" | "abfss" => {
-                Ok(Self::Url(url))
-            }
+            "http" | "https" => Ok(Self::Url(url)),
+            _ if Cloud::of(&url).is_some() => Ok(Self::Url(url)),
             other => bail!(
                 Unsupported,
                 "the scheme {other}:// is not supported; use s3, gs, az, http or https"
@@ -73,6 +90,10 @@ impl FromStr for Location {
 }
 
 impl Location {
+    pub(super) fn cloud(&self) -> Option<Cloud> {
+        if let Self::Url(url) = self { Cloud::of(url) } else { None }
+    }
+
     /// The last component.
     pub fn name(&self) -> Option<String> {
         match self {
@@ -119,7 +140,7 @@ impl Location {
         let Self::Url(base) = self else { return None };
         // In an Azure URL the user names the container; over HTTP it is only a credential.
         let place = |url: &Url| {
-            let is_http = url.scheme().starts_with("http");
+            let is_http = Cloud::of(url).is_none();
             let from = if is_http { Position::BeforeHost } else { Position::BeforeUsername };
             (url.scheme().to_owned(), url[from..Position::AfterPort].to_owned())
         };
@@ -143,15 +164,14 @@ impl Location {
                 }));
             }
         };
-        let is_http = url.scheme().starts_with("http");
         Ok(Arc::new(RemoteStore(Arc::new(Client {
             objects: connect(url, options)?,
             prefix: url_path(url)?,
             runtime: options.runtime.clone(),
             slots: tokio::sync::Semaphore::new(MOST_IN_FLIGHT),
             max_age: options.max_age.unwrap_or(Duration::from_secs(10)),
-            can_list: !is_http,
-            has_suffix_ranges: !url.scheme().starts_with('a'),
+            can_list: self.cloud().is_some(),
+            has_suffix_ranges: self.cloud() != Some(Cloud::Azure),
             forbidden_is_absent: options.forbidden_is_absent,
             traffic: options.traffic.clone(),
         }))))

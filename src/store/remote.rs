@@ -102,9 +102,12 @@ impl Object {
                 "{key}: the store sends it with Content-Encoding {encoding}, which is not supported"
             );
         }
-        let (version, Range { start, end }) = (version(&answer.meta), answer.range.clone());
+        let (mut version, Range { start, end }) = (version(&answer.meta), answer.range.clone());
         let wanted = !head && end - start <= most;
         let bytes = if wanted { self.download(answer).await? } else { Bytes::new() };
+        if !version.is_telling() && bytes.len() as u64 == version.size {
+            version.content = Some(twox_hash::XxHash3_64::oneshot(&bytes));
+        }
         Ok(Some((version, (start, bytes))))
     }
 
@@ -212,8 +215,8 @@ fn version(meta: &ObjectMeta) -> Version {
     let modified = (meta.last_modified.timestamp() != 0).then(|| meta.last_modified.into());
     let time_mark = meta.e_tag.is_none().then_some(modified);
     let mut version = Version::new(meta.size, modified, (&meta.e_tag, time_mark));
-    version.conclusive &= modified.is_some() || meta.e_tag.is_some();
     version.etag = meta.e_tag.as_deref().map(Into::into);
+    version.conclusive &= version.is_telling();
     version
 }
 

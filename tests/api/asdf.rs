@@ -34,6 +34,7 @@ base: &base {gain: 1.5e+3, mode: fast, flags: [yes, Off, ~, 'no', !!str 12, y]}
 merged: {<<: [*base, {mode: slow, extra: 1}], gain: -.inf}
 numbers: [017, 0x1F, 0b11, 1_000, 1:30, 1e3, 09, .5, 18446744073709551615, 2020-01-01, .]
 complex: !core/complex-1.0.0 (1e-3-2j)
+ordered: !!omap [b: 1, a: 2]
 loop: &loop {self: *loop, 7: seven}
 visits: !<tag:example.org:visits-1.0.0>
 - first
@@ -47,6 +48,7 @@ visits: !<tag:example.org:visits-1.0.0>
         "merged": {"gain": "-Infinity", "mode": "fast", "flags": flags, "extra": 1},
         "numbers": [15, 31, 3, 1000, 90, "1e3", "09", 0.5, u64::MAX, "2020-01-01", "."],
         "complex": [0.001, -2.0],
+        "ordered": {"b": 1, "a": 2},
         "loop": {"self": null, "7": "seven"},
     });
     for file in ["a.asdf", "crlf.asdf"] {

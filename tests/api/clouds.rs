@@ -71,6 +71,33 @@ fn credentials_come_from_each_clouds_variables() {
 }
 
 #[test]
+fn each_cloud_lists_its_folders() {
+    const OBJECTS: &str = "<ListBucketResult><CommonPrefixes><Prefix>top/a b/</Prefix>\
+        </CommonPrefixes></ListBucketResult>";
+    const BLOBS: &str = "<EnumerationResults><Blobs><BlobPrefix><Name>top/a b/</Name>\
+        </BlobPrefix></Blobs></EnumerationResults>";
+    let folder = tempfile::tempdir().unwrap();
+    write_ramp(folder.path().join("bucket/top/a b"), &[3], &[2], json!({}));
+    for (scheme, options, listing) in [
+        ("s3", "endpoint = 'ENDPOINT'", OBJECTS),
+        ("gs", "base_url = 'ENDPOINT'", OBJECTS),
+        ("az", "endpoint = 'ENDPOINT', account_name = 'me'", BLOBS),
+    ] {
+        let store = MockStore::start(&folder);
+        store.set(move |seen| match seen.query.contains("prefix=top%2F") {
+            true => Fault::Message(200, listing),
+            false => Fault::None,
+        });
+        let options = options.replace("ENDPOINT", &store.url);
+        let source = format!("location = '{scheme}://bucket/top', options = {{{options}}}");
+        let text = format!("anonymous = true\nsources.data = {{{source}}}");
+        let group = Server::configured(&folder, &text).get("/v1/nodes/data").ok().json();
+        let child = &group["children"][0];
+        assert_eq!((&child["name"], &child["shape"]), (&json!("a b"), &json!([3])), "{scheme}");
+    }
+}
+
+#[test]
 fn a_bucket_cannot_redirect_out_of_its_source() {
     let folder = tempfile::tempdir().unwrap();
     write_ramp(&folder, &[4], &[2], json!({}));

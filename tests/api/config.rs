@@ -38,10 +38,22 @@ fn a_wrong_file_is_refused_with_the_key_and_the_line() {
         ("[sources.a]\nlocation = '.'\ntokens = [['hush']]", "line 3: sources.a.tokens: expected"),
         ("demo =\u{a0}true", "no-break space"),
         ("token = hush", "line 1: "),
-        ("token = ' '", "a token is empty"),
-        ("working_memory = 256", "working_memory must be at least"),
-        ("[sources.a]\nlocation = 's3://b'\noptions.regoin = 'hush'", "'regoin' is not valid"),
-        ("[sources.a]\nlocation = 's3://b'\noptions.proxy_url = 'hush'", "options.proxy_url"),
+        ("token = ' '", "line 1: token: a token is empty"),
+        ("[sources.a]\nlocation = '.'\ntokens = ''", "line 3: sources.a.tokens: a token is empty"),
+        ("\nworking_memory = 256", "line 2: working_memory: it must be at least"),
+        ("\n[sources.a]\nlocation = '.'\nsnapshot = 'x'", "line 2: sources.a: snapshot: 'x'"),
+        (
+            "[sources.a]\nlocation = 's3://b'\noptions.regoin = 'hush'",
+            "3: sources.a.options.regoin",
+        ),
+        (
+            "[sources.a]\nlocation = 'gs://b'\noptions.region = 'hush'",
+            "3: sources.a.options.region",
+        ),
+        (
+            "[sources.a]\nlocation = 's3://b'\noptions.proxy_url = 'hush'",
+            "url: it is not supported",
+        ),
     ] {
         let said = complaint(text);
         assert!(said.contains(words) && !said.contains("hush"), "{text:?} gave {said}");

@@ -128,6 +128,43 @@ fn a_cached_index_is_never_used_on_a_newer_shard() {
 }
 
 #[test]
+fn a_removed_array_never_reads_as_fill_values() {
+    for describe in [|len| metadata("int32", &[len], &[4], json!({})), in_shards] {
+        // With the second, an absent chunk has been met before.
+        for first in [1, 0] {
+            let values = [[first; 4], [2; 4]].concat();
+            let write = |root: &Path| write_array(root.join("a"), &describe(8), &values);
+            local_and_remote(&["--max-age", "1h"], write, |server, root| {
+                assert_eq!(server.values("a?sel=0"), first);
+                std::fs::remove_dir_all(root.join("a")).unwrap();
+                // Its folder may still be in a listing, and is then a group.
+                assert!(matches!(server.get("/v1/slice/data/a?sel=7").status, 400 | 404));
+            });
+        }
+    }
+}
+
+#[test]
+fn a_store_that_gives_no_version_never_has_old_and_new_mixed() {
+    let scaled = |by| metadata("int32", &[2], &[1], json!({"attributes": {"scale_factor": by}}));
+    let folder = tempfile::tempdir().unwrap();
+    write_array(folder.path().join("shard"), &in_shards(4), &[0, 2, 3, 4]);
+    write_array(folder.path().join("packed"), &scaled(2), &[1, 2]);
+    let store = MockStore::start(&folder);
+    store.set(|_| Fault::NoEtag);
+    let server = Server::on(&store.url, &["--max-age", "1h"]).settled();
+    assert_eq!(
+        (server.values("shard?sel=1"), server.values("packed?sel=0")),
+        (json!(2), json!(2.0))
+    );
+    // Every object keeps its size.
+    replace(&folder.path().join("shard/c/0"), &shard([5, 6, 7, 0]));
+    write_array(folder.path().join("packed"), &scaled(3), &[10, 20]);
+    assert_eq!(server.values("shard"), json!([5, 6, 7, 0]));
+    assert_eq!(server.values("packed?sel=1"), 60.0);
+}
+
+#[test]
 fn a_shard_replaced_between_its_index_and_its_chunks_is_read_again() {
     // Without an ETag, only the size tells.
     for (new, fault) in [([5, 6, 7, 0], Fault::None), ([5, 6, 7, 8], Fault::NoEtag)] {

@@ -52,6 +52,7 @@ fn zarrs_reads_the_stored_values_of_the_samples() {
     assert_eq!(chunk_shape(&server, "climate.zarr/temperature"), json!([31, 24, 76]));
     let dense = json!({"encoding-type": "array", "encoding-version": "0.2.0"});
     assert_eq!(document(&server, "cells.zarr/X")["attributes"], dense);
+    assert_eq!(document(&server, "cells.zarr/obs/_index")["dimension_names"], json!(["obs"]));
 }
 
 #[test]

@@ -265,12 +265,17 @@ fn new_chunks_are_never_read_by_old_metadata() {
 #[test]
 fn a_deleted_array_is_not_revived_by_consolidated_metadata() {
     let folder = tempfile::tempdir().unwrap();
-    let copies = json!({"metadata": {"deleted": metadata("int32", &[2], &[2], json!({}))}});
+    let array = metadata("int32", &[4], &[2], json!({}));
+    let copies = json!({"metadata": {"deleted": array, "kept": array}});
+    put(folder.path().join("kept/c/0"), [5, 0, 0, 0, 6, 0, 0, 0]);
     write_metadata(
         &folder,
         &json!({"zarr_format": 3, "node_type": "group", "consolidated_metadata": copies}),
     );
     Server::on(&folder, &[]).get("/v1/slice/data/deleted").refused(404, "data/deleted");
+    let unlistable = Server::on(MockStore::start(&folder).url, &[]);
+    unlistable.get("/v1/slice/data/deleted").refused(502, "an array that was deleted");
+    assert_eq!(unlistable.values("kept"), json!([5, 6, 0, 0]));
 }
 
 #[test]

@@ -40,7 +40,8 @@ impl File {
         ensure!(
             self.held.try_update(Relaxed, Relaxed, add).is_ok(),
             TooLarge,
-            "its inline arrays and chunk maps need {bytes} more bytes; the limit, max_metadata, is {limit}"
+            "its inline arrays and chunk maps need {bytes} more bytes; the limit, \
+             max_metadata, is {limit}"
         );
         Ok(())
     }

@@ -24,6 +24,8 @@ pub enum Tag {
     Ndarray,
     Zarr,
     Quantity,
+    /// A mapping that is written as a list of its entries.
+    Ordered,
 }
 
 pub enum Node {
@@ -33,8 +35,10 @@ pub enum Node {
     Complex(f64, f64),
     List(Vec<Arc<Item>>),
     /// No key is repeated.
-    Map(Vec<(String, Arc<Item>)>),
+    Map(Entries),
 }
+
+type Entries = Vec<(String, Arc<Item>)>;
 
 pub struct Item {
     pub tag: Tag,
@@ -121,6 +125,7 @@ fn tag_name(tag: Option<&saphyr_parser::Tag>) -> String {
 fn known_tag(name: &str) -> Tag {
     match name {
         "tag:stsci.edu:asdf/core/ndarray" | "!core/ndarray" => Tag::Ndarray,
+        "tag:yaml.org,2002:omap" => Tag::Ordered,
         _ if name.ends_with("/tags/zarr") => Tag::Zarr,
         _ if name.ends_with("/quantity") => Tag::Quantity,
         _ => Tag::Other,
@@ -137,6 +142,13 @@ struct Open {
 }
 
 impl Open {
+    fn into_list(self) -> Result<Node> {
+        Ok(match self.tag {
+            Tag::Ordered => Node::Map(first_of_each(entries_of(&self.items)?)),
+            _ => Node::List(self.items),
+        })
+    }
+
     /// A mapping's own keys override merged ones, and an earlier merge overrides a later.
     fn into_map(self) -> Result<Node> {
         let (mut own, mut merged) = (Vec::new(), Vec::new());
@@ -155,20 +167,30 @@ impl Open {
                 own.push((name, value.clone()));
                 continue;
             }
-            for source in value.as_list().unwrap_or(std::slice::from_ref(value)) {
-                let Node::Map(entries) = &source.node else {
-                    bail!(Damaged, "its tree merges something that is not a mapping");
-                };
-                merged.extend_from_slice(entries);
-            }
+            merged.extend(entries_of(value.as_list().unwrap_or(std::slice::from_ref(value)))?);
         }
-        let mut seen = HashSet::new();
         own.reverse();
-        own.retain(|(name, _)| seen.insert(name.clone()));
+        let mut own = first_of_each(own);
         own.reverse();
-        own.extend(merged.into_iter().filter(|(name, _)| seen.insert(name.clone())));
-        Ok(Node::Map(own))
+        Ok(Node::Map(first_of_each([own, merged].concat())))
     }
+}
+
+fn entries_of(mappings: &[Arc<Item>]) -> Result<Entries> {
+    let mut all = Vec::new();
+    for mapping in mappings {
+        let Node::Map(entries) = &mapping.node else {
+            bail!(Damaged, "its tree merges something that is not a mapping");
+        };
+        all.extend_from_slice(entries);
+    }
+    Ok(all)
+}
+
+fn first_of_each(mut entries: Entries) -> Entries {
+    let mut seen = HashSet::new();
+    entries.retain(|(name, _)| seen.insert(name.clone()));
+    entries
 }
 
 /// The first document of `text`, or null if there is none. Its items may weigh up to `limit`.
@@ -193,7 +215,7 @@ pub fn parse(text: &str, limit: u64) -> Result<Arc<Item>> {
             Event::SequenceEnd | Event::MappingEnd => {
                 let Some(ended) = open.pop() else { continue };
                 let (anchor, tag, is_list) = (ended.anchor, ended.tag, event == Event::SequenceEnd);
-                let node = if is_list { Node::List(ended.items) } else { ended.into_map()? };
+                let node = if is_list { ended.into_list()? } else { ended.into_map()? };
                 (anchor, Item::new(tag, node)?)
             }
             Event::Scalar(text, style, anchor, tag) => {

@@ -17,6 +17,14 @@ use crate::array::Attributes;
 use crate::error::{Result, bail};
 use crate::store::join;
 
+/// The Zarr node at `path`, if there is one.
+pub async fn detect(probe: &Probe, path: &str) -> Result<Option<Description>> {
+    match detect_v3(probe, path).await? {
+        None => detect_v2(probe, path).await,
+        found => Ok(found),
+    }
+}
+
 /// The Zarr v3 node at `path`, if there is one.
 pub async fn detect_v3(probe: &Probe, path: &str) -> Result<Option<Description>> {
     let key = join(path, "zarr.json");

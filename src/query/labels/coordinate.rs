@@ -13,7 +13,7 @@ use super::{Scale, numbers};
 use crate::array::time::TimeUnit;
 use crate::array::{DataType, Number, Slab, with_number};
 use crate::catalog::Node;
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, bail, error};
 use crate::grid::{Pick, Take};
 use crate::output::{Labels, element};
 use crate::query::decode::{Decoding, mask_of};
@@ -60,12 +60,8 @@ impl Source {
     /// The labels of `take`, and their size in memory.
     async fn load(self, reading: Reading, take: Take) -> Result<(Coordinate, u64)> {
         let (budget, count) = (&reading.engine.budget, take.len());
-        let (weight, limit) = (self.weigh(count)?, budget.largest_chunk());
-        ensure!(
-            weight <= limit,
-            TooLarge,
-            "{count} labels need {weight} bytes; the limit, half of working_memory, is {limit}"
-        );
+        let weight = self.weigh(count)?;
+        budget.check_fits(format_args!("a list of {count} labels"), weight)?;
         let _permit = budget.slabs.reserve(weight, weight).await;
         let units = Units::of(self.node.attributes());
         let (dtype, slab) = match &self.categories {
@@ -139,7 +135,8 @@ impl Coordinate {
             }
             (DataType::TimeDelta(_), _) => Some(numbers::scale::<i64>(&slab.values, false)),
             _ => {
-                with_number!(dtype, T => Some(numbers::scale::<T>(&slab.values, is_longitude)), else None)
+                with_number!(dtype, T => Some(numbers::scale::<T>(&slab.values, is_longitude)),
+                    else None)
             }
         };
         Ok(Self { dtype, slab: slab.into(), scale })

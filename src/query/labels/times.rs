@@ -46,7 +46,8 @@ impl Units {
     pub fn instants(self, dtype: &DataType, elements: &[u8]) -> Vec<Option<i128>> {
         let instant =
             |offset: Option<i128>| Some(offset.filter(|n| n.abs() < FURTHEST)? + self.origin);
-        with_number!(dtype, T => numbers::<T>(elements).map(|count| instant(self.offset(count))).collect(),
+        with_number!(dtype,
+            T => numbers::<T>(elements).map(|count| instant(self.offset(count))).collect(),
             else numbers::<i64>(elements).map(|count| instant(self.offset(count))).collect())
     }
 
@@ -150,7 +151,7 @@ impl Scale for Times {
             .line
             .nearest(first)
             .filter(|label| (label.abs_diff(first) as f64) < slack && slack.is_finite());
-        // A monthly mean may be dated to any day of its month, so a label in the period comes first.
+        // A monthly mean may be dated to any day of its month, so a label inside comes first.
         if let Some(label) = on_the_dot.or(inside.first().map(|pair| pair.0)) {
             return Ok(Some(self.line.places(label)));
         }

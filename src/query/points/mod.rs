@@ -1,6 +1,7 @@
 //! `points`: lists of indices or labels, taken together instead of as an outer product.
 
 mod gather;
+mod picker;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

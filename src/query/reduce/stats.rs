@@ -47,7 +47,8 @@ impl Query {
             let (values, takes) = (values.clone(), takes.clone());
             async move {
                 let dtype = &values.info().dtype;
-                let survey: Arc<dyn Survey> = with_number!(dtype, T => Surveyor::<T>::new(bins), else return Err(not_real(dtype)));
+                let survey: Arc<dyn Survey> = with_number!(dtype, T => Surveyor::<T>::new(bins),
+                    else return Err(not_real(dtype)));
                 if total > 0 {
                     values.pieces(&reading, &takes, survey.clone()).await?;
                 }

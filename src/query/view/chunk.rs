@@ -1,11 +1,9 @@
 //! One chunk of the view, read through the engine and padded to its full shape.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 
 use super::grid::chunk_shape;
-use crate::array::{Assembly, Piece, Sink, Slab, varlen};
+use crate::array::{Slab, varlen};
 use crate::catalog::Node;
 use crate::error::{Result, error};
 use crate::grid::{Selection, Take, Takes, volume};
@@ -49,27 +47,17 @@ impl Chunk {
             (Reading::new(engine, work), self.count() * self.values.element_weight());
         let permit = engine.budget.slabs.reserve(weight, weight).await;
         let encoded = async move {
-            let slab = reading.steadily(|reading| self.assemble(reading)).await?;
+            let whole: Takes = self.shape.iter().map(|&edge| Take::span(0..edge, 0)).collect();
+            let (values, inside, whole) = (&self.values, &self.inside.takes(), &whole);
+            let attempt =
+                |reading: Reading| async move { reading.padded_slab(values, inside, whole).await };
+            let slab = reading.steadily(attempt).await?;
             let mut bytes =
                 if self.length().is_some() { slab.values } else { with_lengths(&slab)? };
             bytes.charge([permit]);
             Ok(bytes.freeze())
         };
         engine.run(encoded).await
-    }
-
-    async fn assemble(&self, reading: Reading) -> Result<Slab> {
-        let whole: Takes = self.shape.iter().map(|&edge| Take::span(0..edge, 0)).collect();
-        let (info, heap_limit) = (self.values.info(), reading.engine.budget.largest_chunk());
-        let assembly = Arc::new(Assembly::new(&whole, &info.dtype, heap_limit));
-        if self.inside.count() < self.count() {
-            assembly.put(&Piece { takes: &whole, view: info.fill_view() })?;
-        }
-        self.values.clone().pieces(&reading, &self.inside.takes(), assembly.clone()).await?;
-        let assembly = Arc::into_inner(assembly);
-        assembly
-            .map(Assembly::finish)
-            .ok_or_else(|| error!(Internal, "a chunk is still being written"))
     }
 }
 

@@ -8,6 +8,7 @@ use super::{attributes, spelling};
 use crate::catalog::{Catalog, Node};
 use crate::error::{Error, Kind, Result};
 use crate::output::UniqueNames;
+use crate::query::labels;
 use crate::store::join;
 
 /// A group with more below it than this has no consolidated metadata.
@@ -40,23 +41,25 @@ async fn own(catalog: &Catalog, path: &str, node: &Node) -> Result<Value> {
         let attributes = attributes::of_group(node.attributes(), name);
         return Ok(json!({"zarr_format": 3, "node_type": "group", "attributes": attributes}));
     };
-    let info = array.values.info();
+    let (info, chunk_shape) = (array.values.info(), chunk_shape(node, array));
     let mut document = json!({
         "zarr_format": 3,
         "node_type": "array",
         "shape": info.shape,
         "data_type": spelling::data_type(&info.dtype)?,
-        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk_shape(node, array)}},
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk_shape}},
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
         "fill_value": spelling::fill_value(&info.dtype, &info.fill)?,
         "codecs": spelling::codecs(&info.dtype),
         "attributes": attributes::of_array(node.attributes(), array),
     });
-    if info.dims.iter().any(Option::is_some) {
+    let implied = labels::implied_dims(catalog, path, node).await?;
+    let dims = implied.as_ref().unwrap_or(&info.dims);
+    if dims.iter().any(Option::is_some) {
         // TensorStore refuses a name that repeats, as on a covariance matrix.
         let mut names = UniqueNames::default();
         document["dimension_names"] =
-            info.dims.iter().map(|dim| dim.as_deref().map(|name| names.claim(name))).collect();
+            dims.iter().map(|dim| dim.as_deref().map(|name| names.claim(name))).collect();
     } else if node.description.format == "zarr2"
         && let Some(group) = unless_unreadable(catalog.node(parent).await)?
         && let Some(names) = attributes::ome_axes(group.attributes(), name)
@@ -67,7 +70,7 @@ async fn own(catalog: &Catalog, path: &str, node: &Node) -> Result<Value> {
     Ok(document)
 }
 
-/// `None` for what cannot be read. A failure that may pass stays one, so that it changes no document.
+/// `None` for what cannot be read. A failure that may pass stays one, and changes no document.
 fn unless_unreadable<T>(outcome: Result<T>) -> Result<Option<T>> {
     let may_pass = |error: &Error| {
         matches!(error.kind(), Kind::StoreFailed | Kind::StoreTimeout | Kind::Changed)

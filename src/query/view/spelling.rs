@@ -73,7 +73,8 @@ pub fn fill_value(dtype: &DataType, bytes: &[u8]) -> Result<Value> {
             members.into()
         }
         _ => {
-            with_number!(dtype, T => number(T::read(own)), else element::text(dtype, own, bytes)?.into())
+            with_number!(dtype, T => number(T::read(own)),
+                else element::text(dtype, own, bytes)?.into())
         }
     })
 }
