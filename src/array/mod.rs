@@ -8,18 +8,20 @@ mod layout;
 mod number;
 mod piece;
 mod slab;
+mod swap;
 pub mod time;
 pub mod varlen;
 
 use std::sync::Arc;
 
 pub use copy::append;
-pub use dtype::{DataType, Field, Swap};
+pub use dtype::{DataType, Field};
 pub use layout::Layout;
 pub(crate) use number::with_number;
 pub use number::{Number, numbers};
 pub use piece::{Piece, Sink, SparsePiece, View};
 pub use slab::{Assembly, Slab};
+pub use swap::Swap;
 
 use crate::error::{Result, ensure};
 use crate::grid::MAX_RANK;

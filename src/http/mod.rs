@@ -3,12 +3,12 @@
 mod access;
 mod blocks;
 mod compress;
-mod extract;
 mod metrics;
 mod nodes;
 mod observe;
 mod openapi;
 mod operations;
+mod parameters;
 mod plan;
 mod problem;
 mod respond;
@@ -16,6 +16,7 @@ mod server;
 mod slice;
 mod socket;
 mod stats;
+mod upload;
 mod viewer;
 mod zarr;
 
@@ -41,7 +42,7 @@ pub struct App {
     metrics: metrics::Metrics,
     /// One for each request being worked on.
     turns: Semaphore,
-    uploads: extract::Uploads,
+    uploads: upload::Uploads,
     is_loopback: bool,
 }
 

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::Shared;
 use super::access::{Caller, Target};
-use super::extract::{Page, Parameters};
 use super::openapi::NodePath;
+use super::parameters::{Page, Parameters};
 use super::problem::Problems;
 use super::respond::Reply;
 use crate::array::Attributes;

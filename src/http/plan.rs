@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::Shared;
 use super::access::Target;
-use super::extract::{Page, Parameters};
 use super::openapi::NodePath;
+use super::parameters::{Page, Parameters};
 use super::problem::Problems;
 use super::respond::Reply;
 use crate::error::Result;

@@ -15,9 +15,9 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::extract::Uploads;
 use super::metrics::Metrics;
 use super::socket::Socket;
+use super::upload::Uploads;
 use super::{App, Shared};
 use crate::error::{Error, Result, error};
 use crate::service::Service;

@@ -9,10 +9,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::access::Target;
 use super::compress::preferences;
-use super::extract::{JsonBody, Parameters};
 use super::openapi::{NodePath, SliceResponses};
+use super::parameters::Parameters;
 use super::problem::Problems;
 use super::respond::{Reply, header_value, only_headers};
+use super::upload::JsonBody;
 use super::{App, Shared};
 use crate::error::{Error, Result, error};
 use crate::output::Format;

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::Shared;
 use super::access::Target;
-use super::extract::Parameters;
 use super::openapi::NodePath;
+use super::parameters::Parameters;
 use super::problem::Problems;
 use super::respond::Reply;
 use crate::error::Result;

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 
 use super::access::Target;
-use super::extract::Parameters;
+use super::parameters::Parameters;
 use super::problem::{Problem, Problems};
 use super::respond::{Reply, etag, header_value, only_headers};
 use super::{App, Shared};

@@ -3,9 +3,11 @@
 //! A unit of work takes at most one permit of each kind, in the order body, slab, staging,
 //! decoding. Whoever holds the last kind waits for nothing, so the pools cannot deadlock.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Buffer, KIB, MIB};
@@ -87,6 +89,8 @@ pub struct Budget {
     pub decoding: Pool,
     /// The part of `decoding` that may wait on the network, so that a silent store leaves some.
     fetching: Pool,
+    /// The part of that which each remote store may hold, so that it leaves some for the others.
+    stores: Mutex<HashMap<u64, Arc<Pool>>>,
     total: u64,
 }
 
@@ -100,13 +104,19 @@ impl Budget {
             staging: Pool::new(2 * part),
             decoding: Pool::new(7 * part),
             fetching: Pool::new(6 * part),
+            stores: Mutex::default(),
             total,
         }
     }
 
-    /// Room to fetch and decode `bytes`.
-    pub async fn to_decode(&self, bytes: u64, remote: bool) -> (Option<Permit>, Permit) {
-        let fetching = if remote { Some(self.fetching.reserve(bytes).await) } else { None };
+    /// Room to fetch and decode `bytes`, from this remote store or a local one.
+    pub async fn to_decode(&self, bytes: u64, store: Option<u64>) -> (Option<[Permit; 2]>, Permit) {
+        let mut fetching = None;
+        if let Some(store) = store {
+            let share = || Arc::new(Pool::new(self.fetching.size() / 6 * 5));
+            let own = self.stores.lock().entry(store).or_insert_with(share).clone();
+            fetching = Some([own.reserve(bytes).await, self.fetching.reserve(bytes).await]);
+        }
         (fetching, self.decoding.reserve(bytes).await)
     }
 

@@ -260,7 +260,10 @@ fn declared_missing(attributes: &Attributes, dtype: &DataType) -> Vec<Value> {
         }
     }
     // A finite number beyond the type's range must not come to match its infinities.
-    let overflows = |number: f64| with_number!(dtype, T => Number::to_f64(number.cast::<T>()).is_infinite(), else false);
+    let overflows = |number: f64| match dtype {
+        _ if !dtype.is_float() => false,
+        _ => with_number!(dtype, T => number.cast::<T>().to_f64().is_infinite(), else false),
+    };
     declared.retain(|value| {
         !value.is_null() && value != "NaN" && !value.as_f64().is_some_and(overflows)
     });

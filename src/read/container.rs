@@ -85,7 +85,7 @@ impl Job {
         };
         let (name, len, budget) = (blob.name(), blob.len(), &self.engine().budget);
         budget.check_fits(format_args!("{name}: the shard"), len)?;
-        let _permit = budget.to_decode(2 * len, blob.is_remote()).await;
+        let _permit = self.engine().room(2 * len, self.array().store.origin()).await;
         let bytes = level.unwrap(&blob.read(0..len).await?, budget.largest_chunk());
         blob.confirm()?;
         Ok(Blob::in_memory(name, bytes.map_err(|error| error.at(name))?, blob.version().tag))

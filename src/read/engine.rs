@@ -15,7 +15,7 @@ use super::job::Chunk;
 use crate::error::{Result, error};
 use crate::grid::Coords;
 use crate::memory::{Budget, MIB};
-use crate::store::FreshCache;
+use crate::store::{FreshCache, Origin};
 
 #[derive(Clone, Debug)]
 pub struct EngineOptions {
@@ -116,6 +116,11 @@ impl Engine {
     /// The bytes in the chunk cache.
     pub fn cached_bytes(&self) -> u64 {
         self.chunks.as_ref().map_or(0, FreshCache::weight)
+    }
+
+    /// Room to fetch `bytes` from such a store, and to decode them.
+    pub(super) async fn room(&self, bytes: u64, origin: Origin) -> impl Send + use<> {
+        self.budget.to_decode(bytes, origin.remote.then_some(origin.id)).await
     }
 
     /// Starts `work` on the engine's threads. Dropping the returned future stops it.

@@ -155,7 +155,7 @@ impl Job {
         let budget = &self.engine().budget;
         // Room for the chunk both stored and decoded.
         let room = encoding.decoded_len(place).saturating_mul(2);
-        let _permit = budget.to_decode(room, self.dense.is_remote()).await;
+        let _permit = self.engine().room(room, store.origin()).await;
         let bound = encoding.stored_bound(place, budget.largest_chunk());
         let (blob, evidence) =
             Evidence::open(store, keys.of(&place.cell()), Want::All(bound)).await?;

@@ -128,11 +128,8 @@ impl Job {
         let Some(end) = missing.iter().map(|(part, _)| part.bytes.end).max() else { return Ok(()) };
         let range = missing[0].0.bytes.start..end;
         let largest = missing.iter().map(|(part, _)| self.decoded_len(part)).max().unwrap_or(0);
-        let _permit = self
-            .engine()
-            .budget
-            .to_decode(range.end - range.start + largest, blob.is_remote())
-            .await;
+        let room = range.end - range.start + largest;
+        let _permit = self.engine().room(room, self.array().store.origin()).await;
         for (part, _) in &missing {
             if let Shape::Chunk(place) = &part.shape {
                 let limit = self.engine().budget.largest_chunk();

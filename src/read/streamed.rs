@@ -18,7 +18,7 @@ use crate::error::{Result, ensure, error};
 use crate::format::Chunked;
 use crate::grid::Take;
 use crate::memory::MIB;
-use crate::store::{Blob, Want};
+use crate::store::{Blob, Origin, Want};
 
 /// How much is decoded at a time.
 const WINDOW: u64 = MIB;
@@ -30,6 +30,7 @@ const HORIZON: usize = 1 << 16;
 /// A position in a block.
 struct Cursor {
     engine: Engine,
+    origin: Origin,
     blob: Blob,
     stream: BlockStream,
     fetched: u64,
@@ -46,7 +47,16 @@ impl Cursor {
             blob.ok_or_else(|| error!(Changed, "{}: it was removed", array.store.name(&key)))?;
         let (engine, stream) = (reading.engine.clone(), BlockStream::new(header)?);
         engine.counters.chunks_decoded.fetch_add(1, Relaxed);
-        Ok(Self { engine, blob, stream, fetched: 0, input: Bytes::new(), recent: Vec::new() })
+        let origin = array.store.origin();
+        Ok(Self {
+            engine,
+            origin,
+            blob,
+            stream,
+            fetched: 0,
+            input: Bytes::new(),
+            recent: Vec::new(),
+        })
     }
 
     /// The earliest byte that can still be had.
@@ -115,7 +125,7 @@ impl Reading {
     pub(super) async fn finish_streams(&self) -> Result<()> {
         let Some(streams) = &self.streams else { return Ok(()) };
         for (_, cursor) in streams.0.lock().await.drain() {
-            let _permit = self.engine.budget.to_decode(FOOTPRINT, cursor.blob.is_remote()).await;
+            let _permit = self.engine.room(FOOTPRINT, cursor.origin).await;
             self.engine.run(cursor.finish()).await?;
         }
         Ok(())
@@ -124,7 +134,7 @@ impl Reading {
 
 /// Goes through a whole block for the sake of its checksum.
 pub(super) async fn verify(reading: &Reading, array: &Chunked, header: &BlockHeader) -> Result<()> {
-    let _permit = reading.engine.budget.to_decode(FOOTPRINT, array.store.origin().remote).await;
+    let _permit = reading.engine.room(FOOTPRINT, array.store.origin()).await;
     Cursor::open(reading, array, header).await?.finish().await
 }
 
@@ -137,7 +147,7 @@ pub(super) async fn pieces(
 ) -> Result<()> {
     let (array, own) = (&*dense.array, Streams::default());
     let mut cursors = reading.streams.as_deref().unwrap_or(&own).0.lock().await;
-    let _permit = reading.engine.budget.to_decode(FOOTPRINT, array.store.origin().remote).await;
+    let _permit = reading.engine.room(FOOTPRINT, array.store.origin()).await;
     // A cursor that fails, or whose read is dropped, is not put back.
     let mut cursor = match cursors.remove(&dense.id) {
         Some(cursor) => cursor,

@@ -12,8 +12,8 @@ use object_store::{ClientConfigKey, ClientOptions, ObjectStore, RetryConfig};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use url::Url;
 
+use super::failure::RefusedRedirect;
 use super::location::Cloud;
-use super::remote::RefusedRedirect;
 use super::{Location, StoreOptions};
 use crate::error::{Result, ensure, error};
 

@@ -148,7 +148,7 @@ impl Store for LocalStore {
     }
 
     fn origin(&self) -> Origin {
-        Origin { remote: false, max_age: self.max_age }
+        Origin::local(self.max_age)
     }
 }
 

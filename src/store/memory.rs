@@ -21,6 +21,6 @@ impl Store for MemoryStore {
     }
 
     fn origin(&self) -> Origin {
-        Origin { remote: false, max_age: Duration::MAX }
+        Origin::local(Duration::MAX)
     }
 }

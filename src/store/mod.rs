@@ -2,6 +2,8 @@
 
 mod blob;
 mod connect;
+mod evidence;
+mod failure;
 mod fresh;
 mod links;
 mod local;
@@ -15,7 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use blob::{Blob, Merging, Version};
-pub use fresh::{Claim, Evidence, Fresh, FreshCache, Standing, Watch};
+pub use evidence::{Evidence, Standing, Watch};
+pub use fresh::{Claim, Fresh, FreshCache};
 pub use links::Links;
 pub use location::{Location, StoreOptions};
 pub use memory::MemoryStore;
@@ -50,6 +53,14 @@ pub struct Origin {
     pub remote: bool,
     /// How long what was read may be used unchecked.
     pub max_age: Duration,
+    /// Tells remote stores apart.
+    pub id: u64,
+}
+
+impl Origin {
+    fn local(max_age: Duration) -> Self {
+        Self { remote: false, max_age, id: 0 }
+    }
 }
 
 /// What a remote store should fetch in the round trip that opens an object.

@@ -2,7 +2,6 @@
 //!
 //! Requests run on the runtime that opened the store, so that decoding never delays a socket.
 
-use std::error::Error as StdError;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -10,19 +9,16 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path;
 use object_store::{Attribute, GetOptions, GetRange, GetResult, ObjectMeta, ObjectStore};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::blob::{Body, changed};
+use super::failure::{explain, is_absence, status};
 use super::{Blob, Entry, Origin, Store, Version, Want};
-use crate::error::{Error, Kind, Result, bail, ensure, error};
+use crate::error::{Kind, Result, bail, ensure, error};
 use crate::memory::Buffer;
-
-/// What the library's errors say when the failed request was one for credentials.
-const CREDENTIAL_REQUESTS: [&str; 2] = ["/latest/api/token", "token request"];
 
 /// What remote stores were asked for.
 #[derive(Debug, Default)]
@@ -31,11 +27,6 @@ pub struct Traffic {
     pub bytes: AtomicU64,
     pub failures: AtomicU64,
 }
-
-/// Why an HTTP redirect was not followed.
-#[derive(Debug, thiserror::Error)]
-#[error("a redirect leads outside the source; permit its target with --allow")]
-pub(super) struct RefusedRedirect;
 
 #[derive(Clone)]
 pub struct RemoteStore(pub(super) Arc<Client>);
@@ -206,7 +197,7 @@ impl Store for RemoteStore {
     }
 
     fn origin(&self) -> Origin {
-        Origin { remote: true, max_age: self.0.max_age }
+        Origin { remote: true, max_age: self.0.max_age, id: Arc::as_ptr(&self.0).addr() as u64 }
     }
 }
 
@@ -218,62 +209,4 @@ fn version(meta: &ObjectMeta) -> Version {
     version.etag = meta.e_tag.as_deref().map(Into::into);
     version.conclusive &= version.is_telling();
     version
-}
-
-fn causes<'a>(
-    error: &'a (dyn StdError + 'static),
-) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
-}
-
-/// The HTTP status in an error's text, which is the only place where the library shows it.
-fn status(text: &str) -> Option<u16> {
-    text.split_once("status code: ")?.1.get(..3)?.parse().ok()
-}
-
-/// The library also says "not found" of a refused method, and of a missing bucket.
-fn is_absence(text: &str) -> bool {
-    status(text) == Some(404)
-        && !text.contains("NoSuchBucket")
-        && !text.contains("ContainerNotFound")
-}
-
-/// Says what went wrong in our own words: the library's text holds URLs, which may hold secrets.
-fn explain(key: &str, error: &object_store::Error) -> Error {
-    use object_store::Error::{NotSupported, Precondition};
-    let transport =
-        causes(error).find_map(|cause| cause.downcast_ref::<HttpError>()).map(HttpError::kind);
-    let text = error.to_string();
-    let reason = match (error, transport, status(&text)) {
-        (Precondition { .. }, ..) => return changed(key),
-        (_, _, Some(416)) => {
-            return error!(Damaged, "{key}: it is shorter than the bytes that are needed");
-        }
-        _ if CREDENTIAL_REQUESTS.iter().any(|mark| text.contains(mark)) => {
-            "no credentials could be had; set the cloud's variables, or pass --anonymous".into()
-        }
-        (_, Some(HttpErrorKind::Timeout), _) => {
-            return error!(StoreTimeout, "{key}: the store did not answer within store_timeout");
-        }
-        _ if causes(error).any(|cause| cause.is::<RefusedRedirect>()) => {
-            return error!(Forbidden, "{key}: {RefusedRedirect}");
-        }
-        (_, _, Some(403)) => "the store denied access (403); check the credentials, or set \
-            forbidden_is_absent if it answers so for missing keys"
-            .into(),
-        (_, _, Some(401)) => "the store wants credentials (401)".into(),
-        (_, _, Some(404)) => "the bucket does not exist".into(),
-        _ if matches!(error, NotSupported { .. }) || text.contains("non-partial") => {
-            "the store ignores Range requests, which this needs".into()
-        }
-        _ if text.contains("Content-Length") => "the store sends no valid Content-Length".into(),
-        _ if text.contains("redirect without") => {
-            "the bucket is in another region; set AWS_REGION or the option region".into()
-        }
-        (_, _, Some(status)) => format!("the store answered HTTP {status}"),
-        (_, Some(HttpErrorKind::Connect), _) => "the store cannot be reached".into(),
-        (_, Some(_), _) => "the connection to the store broke".into(),
-        _ => "the store's answer is not valid".into(),
-    };
-    error!(StoreFailed, "{key}: {reason}")
 }

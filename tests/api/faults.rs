@@ -167,18 +167,22 @@ fn an_unreachable_source_does_not_stop_the_rest() {
 }
 
 #[test]
-fn a_silent_store_leaves_memory_for_local_reads() {
+fn a_silent_store_leaves_memory_for_other_sources() {
     let folder = tempfile::tempdir().unwrap();
     write_arrays(folder.path());
     let codecs = json!({"codecs": zstd_codecs()});
     let wide = metadata("uint8", &[100, 1 << 18], &[1, 1 << 18], codecs);
     write_metadata(folder.path().join("wide"), &wide);
-    let store = MockStore::start(&folder);
-    let sources = format!("[sources]\ndata.location = '.'\nfar.location = '{}'", store.url);
+    let [store, other] = [(); 2].map(|()| MockStore::start(&folder));
+    let sources = format!(
+        "[sources]\ndata.location = '.'\nfar.location = '{}'\nnear.location = '{}'",
+        store.url, other.url
+    );
     let settings = "working_memory = '32MiB'\nstore_timeout = '1h'";
     let server = Server::configured(&folder, &format!("{settings}\n{sources}"));
     let gate = Gate::before(&store, "/c/");
     let _waiting = Wire::get(&server, "/v1/slice/far/wide?sel=:,0");
     eventually("the store had many requests", || gate.arrivals() >= 8);
+    assert_eq!(server.get("/v1/slice/near/plain").ok().json()["data"], json!([1, 2, 3, 4]));
     assert_eq!(server.values("plain"), json!([1, 2, 3, 4]));
 }

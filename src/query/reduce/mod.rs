@@ -163,7 +163,8 @@ impl<P: Partial> Values for Reduced<P> {
     ) -> Result<()> {
         let Input { inner, info, depth, .. } = &self.input;
         let (shape, item) = (batch::lengths(takes), info.dtype.size());
-        let tally = Arc::new(Tally::new(self.fold, inner.info().fill.clone(), &shape, *depth));
+        let (fill, threads) = (inner.info().fill.clone(), reading.engine.options.threads);
+        let tally = Arc::new(Tally::new(self.fold, fill, &shape, *depth, threads));
         if *depth > 0 {
             let in_order: Takes = takes.iter().map(Take::renumbered).collect();
             inner.clone().pieces(reading, &self.input.takes(&in_order), tally.clone()).await?;

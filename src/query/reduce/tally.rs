@@ -19,6 +19,8 @@ use crate::query::batch;
 pub const BATCH: u64 = 1 << 16;
 /// The cells behind one lock.
 const STRIPE: usize = 1 << 11;
+/// Few cells are kept once for each thread, up to this many in all, since sharing them is slow.
+const MOST_COPIED: usize = 1 << 17;
 /// Rows shorter than this are quicker to transpose than to summarise one by one.
 const SHORT_ROW: u64 = 64;
 
@@ -29,6 +31,14 @@ pub struct Cell<P> {
     seen: u64,
 }
 
+impl<P: Partial> Cell<P> {
+    #[inline]
+    fn merge(&mut self, partial: &P, seen: u64) {
+        self.partial.merge(partial);
+        self.seen += seen;
+    }
+}
+
 pub struct Tally<P> {
     fold: Fold<P>,
     fill: Arc<[u8]>,
@@ -36,12 +46,15 @@ pub struct Tally<P> {
     strides: Coords,
     /// The elements that make one cell.
     depth: u64,
-    stripes: Vec<Mutex<Vec<Cell<P>>>>,
+    /// Each has every cell. They are merged at the end.
+    copies: Vec<Vec<Stripe<P>>>,
 }
+
+type Stripe<P> = Mutex<Vec<Cell<P>>>;
 
 /// Merges into cells, keeping a stripe locked for as long as they lie in it.
 struct Merger<'a, P> {
-    stripes: &'a [Mutex<Vec<Cell<P>>>],
+    stripes: &'a [Stripe<P>],
     held: Option<(usize, MutexGuard<'a, Vec<Cell<P>>>)>,
 }
 
@@ -51,9 +64,7 @@ impl<P: Partial> Merger<'_, P> {
         let stripe = cell / STRIPE;
         self.held.take_if(|held| held.0 != stripe);
         let (_, cells) = self.held.get_or_insert_with(|| (stripe, self.stripes[stripe].lock()));
-        let cell = &mut cells[cell % STRIPE];
-        cell.partial.merge(partial);
-        cell.seen += seen;
+        cells[cell % STRIPE].merge(partial, seen);
     }
 }
 
@@ -70,19 +81,26 @@ fn each_cell(takes: &[Take], strides: &[u64], base: u64, visit: &mut impl FnMut(
 
 impl<P: Partial> Tally<P> {
     /// Cells in C order of `shape`, which is 1 along the reduced axes.
-    pub fn new(fold: Fold<P>, fill: Arc<[u8]>, shape: &[u64], depth: u64) -> Self {
+    pub fn new(fold: Fold<P>, fill: Arc<[u8]>, shape: &[u64], depth: u64, threads: usize) -> Self {
         let packed = Layout::c_order(shape, 1).strides;
         let stride = |(&len, stride): (&u64, i64)| if len == 1 { 0 } else { stride as u64 };
         let cells = shape.iter().product::<u64>() as usize;
         let stripe = |start| Mutex::new(vec![Cell::default(); STRIPE.min(cells - start)]);
-        let stripes = (0..cells).step_by(STRIPE).map(stripe).collect();
-        Self { fold, fill, strides: shape.iter().zip(packed).map(stride).collect(), depth, stripes }
+        let copy = |_| (0..cells).step_by(STRIPE).map(stripe).collect();
+        let copies = (0..(MOST_COPIED / cells).clamp(1, threads)).map(copy).collect();
+        Self { fold, fill, strides: shape.iter().zip(packed).map(stride).collect(), depth, copies }
     }
 
     /// Visits the finished cells in order.
     pub fn finish(&self, mut visit: impl FnMut(&P) -> Result<()>) -> Result<()> {
-        for stripe in &self.stripes {
-            for Cell { mut partial, seen } in std::mem::take(&mut *stripe.lock()) {
+        for (n, stripe) in self.copies[0].iter().enumerate() {
+            let mut cells = std::mem::take(&mut *stripe.lock());
+            for copy in &self.copies[1..] {
+                for (cell, other) in cells.iter_mut().zip(&*copy[n].lock()) {
+                    cell.merge(&other.partial, other.seen);
+                }
+            }
+            for Cell { mut partial, seen } in cells {
                 partial.merge(&(self.fold.repeated)(&self.fill, self.depth - seen));
                 visit(&partial)?;
             }
@@ -91,7 +109,8 @@ impl<P: Partial> Tally<P> {
     }
 
     fn merger(&self) -> Merger<'_, P> {
-        Merger { stripes: &self.stripes, held: None }
+        let thread = tokio::runtime::worker_index().unwrap_or(0);
+        Merger { stripes: &self.copies[thread % self.copies.len()], held: None }
     }
 
     /// The axes that are kept, and those that are reduced.
