@@ -53,6 +53,8 @@ pub struct Query {
     pub by_label: bool,
     /// The name and label of each axis that `at` dropped.
     pub taken: Vec<(String, String)>,
+    /// Whether NaT is missing, if the values are `int64`.
+    counts_time: bool,
     axes: Axes,
     points: Vec<PointList>,
 }
@@ -100,10 +102,11 @@ impl Query {
         {
             result.0 = decoding.apply(result.0, Box::pin(mask(engine, &node, &points)).await?);
         }
+        let counts_time = request.decode != Some(false) && reduce::counts_time(node.attributes());
         if let Some(reduction) = request.reduce {
             let reduced = reduced_axes(request.axis.as_deref(), axes.dims(), &result.1);
-            result =
-                reduce::reduce(result, reduction, &reduced.map_err(|error| error.at("axis"))?)?;
+            let reduced = reduced.map_err(|error| error.at("axis"))?;
+            result = reduce::reduce(result, reduction, &reduced, counts_time)?;
         }
         if let Some(dtype) = &request.dtype {
             result.0 = cast::cast(result.0, dtype).map_err(|error| error.at("dtype"))?;
@@ -119,7 +122,7 @@ impl Query {
         let plan = Plan::new(engine, values.clone(), selection);
         let by_label =
             !request.at.is_empty() || request.points.iter().any(|given| given.uses_labels());
-        Ok(Self { stored, header, result, plan, by_label, taken, axes, points })
+        Ok(Self { stored, header, result, plan, by_label, taken, counts_time, axes, points })
     }
 }
 

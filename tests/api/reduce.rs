@@ -249,3 +249,20 @@ fn a_sparse_matrix_is_reduced_by_its_entries() {
     let points = json!({"points": {"sel": {"0": [2, 0, 1], "1": [0, -1, 9]}}});
     assert_eq!(server.post("/v1/slice/data/m", &points).ok().json()["data"], json!([7, -2, 0]));
 }
+
+#[test]
+fn the_nat_that_xarray_stores_is_missing() {
+    let (folder, nat) = (tempfile::tempdir().unwrap(), i64::MIN);
+    let times = json!({"attributes": {"units": "days since 2020-01-01"}, "fill_value": nat});
+    // The first chunk is absent.
+    let values = [nat, nat, nat, 4, nat, 2];
+    write_array(&folder, &metadata("int64", &[6], &[2], times), &values);
+    let server = Server::on(&folder, &[]);
+    let reduced = ["count", "sum", "min", "max", "mean", "std"]
+        .map(|reduction| server.values(&format!("?reduce={reduction}")));
+    assert_eq!(json!(reduced), json!([2, 6, 2, 4, 3.0, 1.0]));
+    let stats = server.get("/v1/stats/data").ok().json();
+    assert_eq!(json!([stats["missing"], stats["min"], stats["mean"]]), json!([4, 2, 3.0]));
+    assert_eq!(stats["histogram"]["counts"], json!([1, 0, 1]));
+    assert_eq!(server.values("?reduce=count&decode=false"), 6);
+}

@@ -221,6 +221,20 @@ def test_anndata_by_name_equals_scipy(url, root, layout, index):
     )
 
 
+def test_every_kind_of_anndata_column_is_labelled(url, root):
+    obs = pd.DataFrame(index=["a", "b", "c"])
+    obs["plain"], obs["kind"] = [1, 2, 3], pd.Categorical(["T", "B", "NK"])
+    obs["count"] = pd.array([10, None, 30], "Int64")
+    cells = anndata.AnnData(np.eye(3), obs, obsm={"more": obs})
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        cells.write_zarr(root / "columns.zarr")
+    for table in ["obs", "obsm/more"]:
+        for column, value in [("plain", 3), ("kind/codes", 1), ("count/values", 30)]:
+            assert read(url, f"columns.zarr/{table}/{column}", at=["obs=c"]) == value
+    categories = f"{url}/v1/slice/data/columns.zarr/obs/kind/categories?at=obs=c"
+    assert requests.get(categories, timeout=60).status_code == 400
+
+
 def relabel(path, var):
     anndata.io.write_elem(zarr.open_group(path, use_consolidated=False), "var", var)
     zarr.consolidate_metadata(path)

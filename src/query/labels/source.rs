@@ -76,6 +76,18 @@ async fn unwrapped(catalog: &Catalog, path: &str) -> Result<Arc<Node>> {
     }
 }
 
+/// The table that has a row for each element of the array at `path`; otherwise `path`.
+async fn table_around<'a>(catalog: &Catalog, mut path: &'a str) -> Result<&'a str> {
+    while let Some((parent, name)) = path.rsplit_once('/')
+        && let Some(group) = optional(catalog, parent).await?
+        && let Some(kind) = encoding(&group)
+        && (kind == "dataframe" || kind.starts_with("nullable-") || name == "codes")
+    {
+        path = parent;
+    }
+    Ok(path)
+}
+
 /// The names that an array's place in an AnnData group gives to its unnamed axes.
 pub async fn implied_dims(
     catalog: &Catalog,
@@ -86,13 +98,16 @@ pub async fn implied_dims(
     if dims.iter().any(Option::is_some) || encoding(node).is_none() {
         return Ok(None);
     }
-    let Some((parent, name)) = path.trim_end_matches('/').rsplit_once('/') else { return Ok(None) };
+    let whole = Box::pin(table_around(catalog, path.trim_end_matches('/'))).await?;
+    let Some((parent, name)) = whole.rsplit_once('/') else { return Ok(None) };
     let (above, group) = parent.rsplit_once('/').unwrap_or_default();
     let (root, names): (_, &[&str]) = match (group, name) {
         ("layers", _) | ("raw", "X") => (above, &["obs", "var"]),
-        ("obs" | "obsm" | "obsp", _) => (above, &["obs"]),
-        ("var" | "varm" | "varp", _) => (above, &["var"]),
+        ("obsm" | "obsp", _) => (above, &["obs"]),
+        ("varm" | "varp", _) => (above, &["var"]),
         (_, "X") => (parent, &["obs", "var"]),
+        (_, "obs") => (parent, &["obs"]),
+        (_, "var") => (parent, &["var"]),
         _ => return Ok(None),
     };
     let root = Box::pin(optional(catalog, root)).await?;

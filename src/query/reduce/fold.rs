@@ -160,10 +160,12 @@ impl Partial for IntegerSum {
         rows: impl Iterator<Item = [T; W]> + Clone,
     ) -> [Self; W] {
         // The two halves of a 64-bit integer are summed apart, so that neither overflows.
-        let (mut low, mut high, mut count) = ([0_i64; W], [0_i64; W], 0);
+        let (mut low, mut high, mut counts) = ([0_i64; W], [0_i64; W], [0; W]);
         for row in rows {
             for lane in 0..W {
-                let number = row[lane].to_i128();
+                let is_present = !row[lane].to_f64().is_nan();
+                let number = if is_present { row[lane].to_i128() } else { 0 };
+                counts[lane] += u64::from(is_present);
                 if size_of::<T>() == 8 {
                     low[lane] += i64::from(number as u32);
                     high[lane] += (number >> 32) as i64;
@@ -171,13 +173,16 @@ impl Partial for IntegerSum {
                     low[lane] += number as i64;
                 }
             }
-            count += 1;
         }
-        from_fn(|lane| Self { sum: (i128::from(high[lane]) << 32) + i128::from(low[lane]), count })
+        from_fn(|lane| Self {
+            sum: (i128::from(high[lane]) << 32) + i128::from(low[lane]),
+            count: counts[lane],
+        })
     }
 
     fn repeated<T: Number>(value: T, times: u64) -> Self {
-        Self { sum: value.to_i128() * i128::from(times), count: times }
+        let count = if value.to_f64().is_nan() { 0 } else { times };
+        Self { sum: value.to_i128() * i128::from(count), count }
     }
 
     #[inline]

@@ -4,6 +4,7 @@ mod fold;
 mod histogram;
 mod stats;
 mod tally;
+mod ticks;
 
 use std::sync::Arc;
 
@@ -11,6 +12,8 @@ use fold::{Extreme, FloatSum, Fold, IntegerSum, Partial, Spread};
 pub use histogram::Bins;
 pub use stats::Stats;
 use tally::{Cell, Tally};
+use ticks::Ticks;
+pub use ticks::counts_time;
 
 use super::batch;
 use crate::array::{ArrayInfo, DataType, Number, Piece, Sink, View, with_number};
@@ -38,6 +41,7 @@ pub fn reduce(
     (inner, mut selection): (SharedValues, Selection),
     reduction: Reduction,
     axes: &[usize],
+    counts_time: bool,
 ) -> Result<(SharedValues, Selection)> {
     let (mut info, mut tiles) = (inner.info().clone(), inner.tiles().to_vec());
     let mut reduced = vec![None; tiles.len()];
@@ -49,8 +53,11 @@ pub fn reduce(
     let depth = countable(volume(reduced.iter().flatten().map(Take::len)))?;
     let dtype = info.dtype.clone();
     let input = Input { inner, info, tiles, reduced, depth };
-    let values =
-        with_number!(dtype, T => input.reduced::<T>(reduction), else return Err(not_real(&dtype)));
+    let values = match dtype {
+        DataType::Int64 if counts_time => input.reduced::<Ticks>(reduction),
+        _ => with_number!(dtype, T => input.reduced::<T>(reduction),
+            else return Err(not_real(&dtype))),
+    };
     Ok((values, selection))
 }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::fold::{Extreme, FloatSum, Fold, IntegerSum, Partial, Spread};
 use super::histogram::{Bins, Counter, Histogram};
 use super::tally::BATCH;
+use super::ticks::Ticks;
 use super::{countable, not_real};
 use crate::array::{DataType, Number, Piece, Sink, SparsePiece, numbers, with_number};
 use crate::error::Result;
@@ -47,8 +48,11 @@ impl Query {
             let (values, takes) = (values.clone(), takes.clone());
             async move {
                 let dtype = &values.info().dtype;
-                let survey: Arc<dyn Survey> = with_number!(dtype, T => Surveyor::<T>::new(bins),
-                    else return Err(not_real(dtype)));
+                let survey: Arc<dyn Survey> = match dtype {
+                    DataType::Int64 if self.counts_time => Surveyor::<Ticks>::new(bins),
+                    _ => with_number!(dtype, T => Surveyor::<T>::new(bins),
+                        else return Err(not_real(dtype))),
+                };
                 if total > 0 {
                     values.pieces(&reading, &takes, survey.clone()).await?;
                 }
