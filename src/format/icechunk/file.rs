@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use icechunk::format::format_constants::{
+use icechunk_format::format_constants::{
     CompressionAlgorithmBin, FileTypeBin, ICECHUNK_FILE_HEADER_LEN, SpecVersionBin,
     parse_file_header,
 };
-use icechunk::format::{IcechunkFormatError, IcechunkFormatErrorKind, IcechunkResult};
+use icechunk_format::{IcechunkFormatError, IcechunkFormatErrorKind, IcechunkResult};
 
 use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::format::Probe;

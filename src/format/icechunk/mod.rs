@@ -1,6 +1,6 @@
 //! Icechunk repositories, formats 1 and 2.
 //!
-//! The `icechunk` crate parses their files. Every byte comes through the source's own store, so
+//! The `icechunk-format` crate parses their files. Every byte comes through the source's own store, so
 //! credentials, retries and the rules for links are those of any other format.
 
 mod file;
@@ -11,10 +11,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use file::Files;
-use icechunk::format::format_constants::{FileTypeBin, ICECHUNK_FORMAT_MAGIC_BYTES};
-use icechunk::format::repo_info::RepoInfo;
-use icechunk::format::snapshot::Snapshot;
-use icechunk::format::{REPO_INFO_FILE_PATH, SnapshotId};
+use icechunk_format::format_constants::{FileTypeBin, ICECHUNK_FORMAT_MAGIC_BYTES};
+use icechunk_format::repo_info::RepoInfo;
+use icechunk_format::snapshot::Snapshot;
+use icechunk_format::{REPO_INFO_FILE_PATH, SnapshotId};
 use serde::Deserialize;
 use snapshot::SnapshotStore;
 

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use icechunk::format::format_constants::FileTypeBin;
-use icechunk::format::manifest::{ChunkPayload, Manifest, ManifestRef, VirtualChunkRef};
-use icechunk::format::snapshot::{NodeData, NodeSnapshot, Snapshot};
-use icechunk::format::{ChunkIndices, IcechunkFormatErrorKind, ManifestId, NodeId, SnapshotId};
+use icechunk_format::format_constants::FileTypeBin;
+use icechunk_format::manifest::{ChunkPayload, Manifest, ManifestRef, VirtualChunkRef};
+use icechunk_format::snapshot::{NodeData, NodeSnapshot, Snapshot};
+use icechunk_format::{ChunkIndices, IcechunkFormatErrorKind, ManifestId, NodeId, SnapshotId};
 
 use super::file::{Files, explain};
 use super::stamp;

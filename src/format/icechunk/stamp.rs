@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use icechunk::format::manifest::Checksum;
+use icechunk_format::manifest::Checksum;
 
 use crate::error::{Result, bail, ensure, error};
 use crate::store::{Blob, Location};
