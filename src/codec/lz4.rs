@@ -23,6 +23,10 @@ pub fn block(input: &[u8], out: &mut [u8], end: usize) -> Result<()> {
     };
     let (input_len, capacity, wanted) =
         (length(input.len())?, length(out.len())?, length(end.min(out.len()))?);
+    // A damaged block may copy bytes onto themselves. Only the whole decoder makes those zeros.
+    if wanted < capacity {
+        out[..end].fill(0);
+    }
     let (source, target) = (input.as_ptr().cast(), out.as_mut_ptr().cast());
     // SAFETY: both functions stay within the lengths given, whatever the input.
     let decoded = unsafe {
@@ -41,4 +45,16 @@ pub fn sized_block(input: &[u8], out: &mut [u8]) -> Result<usize> {
     let len = le_u32(input, 0)?;
     block(&input[4..], room(out, len)?, len)?;
     Ok(len)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_match_at_distance_zero_never_shows_what_the_buffer_held() {
+        let stored = b"\x1fa\0\0\x4b\x50bcdef";
+        for end in 1..=100 {
+            let mut out = [0xee; 100];
+            assert!(super::block(stored, &mut out, end).is_err() || !out[..end].contains(&0xee));
+        }
+    }
 }
