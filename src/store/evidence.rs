@@ -1,13 +1,13 @@
 //! The objects that a value was made from, at their versions, and whether they are still the same.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::{Blob, SharedStore, Version, Want};
+use super::{Blob, SharedStore, Store, Version, Want};
 use crate::error::Result;
 
 /// Nanoseconds on a monotonic clock, `age` from now.
@@ -23,7 +23,9 @@ fn end_of_second(time: SystemTime) -> SystemTime {
 
 #[derive(Clone)]
 struct Sighting {
-    store: SharedStore,
+    /// A cached value must not keep alive a store that nothing reads any more.
+    store: Weak<dyn Store>,
+    max_age: Duration,
     key: String,
     /// `None` if the object was absent.
     version: Option<Version>,
@@ -33,9 +35,10 @@ struct Sighting {
 
 impl Sighting {
     async fn standing(&self) -> Result<Standing> {
+        let Some(store) = self.store.upgrade() else { return Ok(Standing::Changed) };
         let fetched = self.version.as_ref().filter(|version| version.content.is_some());
         let want = fetched.map_or(Want::Nothing, |version| Want::All(version.size));
-        let now = self.store.open(&self.key, want).await?;
+        let now = store.open(&self.key, want).await?;
         let marks = |version: &Version| (version.tag, fetched.and(version.content));
         Ok(match now.map(|blob| marks(blob.version())) {
             now if now == self.version.as_ref().map(marks) => Standing::Same,
@@ -67,7 +70,8 @@ impl Evidence {
         key: String,
         want: Want,
     ) -> Result<(Option<Blob>, Self)> {
-        let mut expires = clock_after(store.origin().max_age);
+        let max_age = store.origin().max_age;
+        let mut expires = clock_after(max_age);
         let blob = store.open(&key, want).await?;
         let version = blob.as_ref().map(|blob| blob.version().clone());
         // What is made from one part of an object must never be applied to another's parts.
@@ -77,7 +81,8 @@ impl Evidence {
         let checkable = version.as_ref().is_none_or(|version| version.conclusive);
         let modified = version.as_ref().and_then(|version| version.modified);
         let changed = modified.map_or_else(SystemTime::now, end_of_second);
-        let sightings = [Sighting { store: store.clone(), key, version, changed }].into();
+        let sightings =
+            [Sighting { store: Arc::downgrade(store), max_age, key, version, changed }].into();
         Ok((blob, Self { sightings, expires, checkable }))
     }
 
@@ -103,7 +108,7 @@ impl Evidence {
 
     /// The next expiry, if nothing has changed.
     pub(super) async fn renewed(&self) -> Result<Option<u64>> {
-        let max_age = self.sightings.iter().map(|seen| seen.store.origin().max_age).min();
+        let max_age = self.sightings.iter().map(|seen| seen.max_age).min();
         let Some(expires) = max_age.filter(|_| self.checkable).map(clock_after) else {
             return Ok(None);
         };
@@ -147,5 +152,20 @@ impl Watch {
 
     pub fn finish(&self) -> Evidence {
         std::mem::take(&mut self.0.lock())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::MemoryStore;
+
+    #[tokio::test]
+    async fn evidence_does_not_keep_its_store() {
+        let store: SharedStore = Arc::new(MemoryStore([("a".into(), "b".into())].into()));
+        let (_, evidence) = Evidence::open(&store, "a".into(), Want::Nothing).await.unwrap();
+        assert!(evidence.standing().await.unwrap() == Standing::Same);
+        drop(store);
+        assert!(evidence.standing().await.unwrap() == Standing::Changed);
     }
 }
