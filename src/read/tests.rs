@@ -148,27 +148,30 @@ impl Case {
     }
 
     fn codecs(&self) -> Value {
-        let bytes = |big| json!({"name": "bytes", "configuration": {"endian": if big { "big" } else { "little" }}});
+        let bytes = |endian| json!({"name": "bytes", "configuration": {"endian": endian}});
         let innermost = [
             json!({"name": "transpose", "configuration": {"order": self.order}}),
-            bytes(self.big_endian),
+            bytes(if self.big_endian { "big" } else { "little" }),
         ];
         let innermost = innermost
             .into_iter()
             .chain(self.compressor.map(|name| json!({"name": name})))
             .collect();
         self.levels.iter().rfold(innermost, |codecs: Value, (subchunk, index_first)| {
-            json!([{"name": "sharding_indexed", "configuration": {"chunk_shape": subchunk, "codecs": codecs,
-                "index_codecs": [bytes(false)], "index_location": if *index_first { "start" } else { "end" }}}])
+            json!([{"name": "sharding_indexed", "configuration": {
+                "chunk_shape": subchunk, "codecs": codecs, "index_codecs": [bytes("little")],
+                "index_location": if *index_first { "start" } else { "end" }}}])
         })
     }
 
     async fn open(&mut self, rng: &mut Rng) -> SharedValues {
         let edges: Vec<Vec<u64>> =
             self.grid.iter().map(|axis| axis.iter().map(|span| span.1).collect()).collect();
-        let document = json!({"zarr_format": 3, "node_type": "array", "shape": self.shape, "data_type": "uint32",
-            "chunk_grid": {"name": "rectilinear", "configuration": {"kind": "inline", "chunk_shapes": edges}},
-            "chunk_key_encoding": {"name": "default"}, "fill_value": FILL, "codecs": self.codecs()});
+        let grid = json!({"kind": "inline", "chunk_shapes": edges});
+        let document = json!({
+            "zarr_format": 3, "node_type": "array", "shape": self.shape, "data_type": "uint32",
+            "chunk_grid": {"name": "rectilinear", "configuration": grid}, "fill_value": FILL,
+            "chunk_key_encoding": {"name": "default"}, "codecs": self.codecs()});
         let mut objects = BTreeMap::from([("zarr.json".to_owned(), document.to_string().into())]);
         for (cell, place) in cells(&self.grid) {
             let key = cell.iter().fold("c".to_owned(), |key, n| format!("{key}/{n}"));

@@ -1,7 +1,7 @@
 //! Icechunk repositories, formats 1 and 2.
 //!
-//! The `icechunk-format` crate parses their files. Every byte comes through the source's own store, so
-//! credentials, retries and the rules for links are those of any other format.
+//! The `icechunk-format` crate parses their files. Every byte comes through the source's own store,
+//! so credentials, retries and the rules for links are those of any other format.
 
 mod file;
 mod snapshot;
