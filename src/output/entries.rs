@@ -1,6 +1,7 @@
 //! The stored entries of a sparse result, packed so that sorting them moves nothing else.
 
 use std::ops::Range;
+use std::slice::ChunksExact;
 
 use crate::array::append;
 
@@ -56,7 +57,7 @@ impl Entries {
 
     /// The same entries as parts that follow one another. No part is empty.
     pub fn in_order(mut parts: Vec<Self>) -> Vec<Self> {
-        parts.sort_by_key(|part| part.position(0));
+        parts.sort_by(|a, b| a.position(0).cmp(b.position(0)));
         if parts.array_windows().all(|[a, b]| a.position(a.len() - 1) < b.position(0)) {
             return parts;
         }
@@ -76,28 +77,30 @@ impl Entries {
         self
     }
 
-    #[inline]
-    pub fn position(&self, n: usize) -> [u64; 2] {
-        match self.is_wide {
-            true => [self.words[4 * n], self.words[4 * n + 1]],
-            false => [self.words[2 * n] >> 32, self.words[2 * n] & u64::from(u32::MAX)],
-        }
+    fn each(&self, entries: Range<usize>) -> ChunksExact<'_, u64> {
+        let width = self.width();
+        self.words[entries.start * width..entries.end * width].chunks_exact(width)
+    }
+
+    /// The words that an entry is sorted by.
+    fn position(&self, n: usize) -> &[u64] {
+        &self.words[n * self.width()..][..self.width() / 2]
     }
 
     /// The positions of some entries on one axis of the matrix.
     pub fn positions(&self, axis: usize, entries: Range<usize>) -> impl Iterator<Item = u64> {
-        entries.map(move |n| self.position(n)[axis])
+        let (word, shift, mask) = match self.is_wide {
+            true => (axis, 0, u64::MAX),
+            false => (0, 32 * (1 - axis), u32::MAX.into()),
+        };
+        self.each(entries).map(move |entry| entry[word] >> shift & mask)
     }
 
     /// The values of some entries, packed.
     pub fn values(&self, entries: Range<usize>) -> Vec<u8> {
         let (width, mut packed) = (self.width(), Vec::new());
-        let entries = self.words[entries.start * width..entries.end * width].chunks_exact(width);
-        append(
-            &mut packed,
-            entries.map(|entry| bytemuck::cast_slice(&entry[width / 2..])),
-            self.item,
-        );
+        let values = self.each(entries).map(|entry| bytemuck::cast_slice(&entry[width / 2..]));
+        append(&mut packed, values, self.item);
         packed
     }
 

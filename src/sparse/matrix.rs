@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::batch::Batch;
 use super::lines::Lines;
 use super::mirror::{self, Structure};
-use super::scan::{Batch, Scan};
+use super::scan::Scan;
 use crate::array::{ArrayInfo, DataType, Sink, Slab};
 use crate::error::Result;
 use crate::grid::{Axis, Take};

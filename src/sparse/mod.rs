@@ -3,6 +3,7 @@
 //! A line is a row of a row-major matrix, or a column of a column-major one.
 
 mod arithmetic;
+mod batch;
 mod describe;
 mod lines;
 mod matrix;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arithmetic;
-use super::lines::Line;
+use super::batch::{Batch, Found, Run};
 use super::matrix::Matrix;
 use crate::array::{Number, Sink, Slab, SparsePiece, append, numbers, with_number};
 use crate::error::{Result, bail, ensure};
@@ -13,83 +13,8 @@ use crate::read::Reading;
 
 /// A piece has about this many entries, so that it stays in the CPU's cache.
 const PIECE_ENTRIES: usize = 1 << 14;
-/// The memory that listing one entry in a take needs.
-const LISTED: u64 = 32;
-
-/// Consecutive lines of a take.
-pub struct Batch {
-    /// Their numbers in the take, those without entries included.
-    pub taken: Range<u64>,
-    pub lines: Vec<Line>,
-    /// How many of the batch's entries come before each line.
-    firsts: Vec<u64>,
-    pub entries: u64,
-    /// Whether the entries are one range of the stored arrays.
-    contiguous: bool,
-    entry_weight: u64,
-}
-
-impl Batch {
-    pub fn new(taken: Range<u64>, matrix: &Matrix) -> Self {
-        let entry_weight =
-            (matrix.indices.dtype.size() + matrix.info.dtype.size() + size_of::<Found>()) as u64;
-        Self {
-            taken,
-            lines: Vec::new(),
-            firsts: Vec::new(),
-            entries: 0,
-            contiguous: true,
-            entry_weight,
-        }
-    }
-
-    fn stays_contiguous(&self, line: &Line) -> bool {
-        self.contiguous
-            && self.lines.last().is_none_or(|last| last.entries.end == line.entries.start)
-    }
-
-    fn weight_of(&self, entries: u64, contiguous: bool) -> u64 {
-        let each = self.entry_weight + if contiguous { 0 } else { 2 * LISTED };
-        entries.saturating_mul(each).saturating_add(size_of_val(&*self.lines) as u64)
-    }
-
-    /// The memory that the batch would need with one more line.
-    pub fn weight_with(&self, line: &Line) -> u64 {
-        self.weight_of(
-            self.entries + (line.entries.end - line.entries.start),
-            self.stays_contiguous(line),
-        )
-    }
-
-    pub fn push(&mut self, line: Line) {
-        self.contiguous = self.stays_contiguous(&line);
-        self.firsts.push(self.entries);
-        self.entries += line.entries.end - line.entries.start;
-        self.lines.push(line);
-    }
-
-    /// The entries in an array that has `width` elements for each.
-    fn take(&self, width: u64) -> Take {
-        let elements = |line: &Line| line.entries.start * width..line.entries.end * width;
-        let start = self.lines.first().map_or(0, |line| elements(line).start);
-        if self.contiguous {
-            Take::span(start..start + self.entries * width, 0)
-        } else {
-            Take::listed(self.lines.iter().flat_map(elements).zip(0..).collect())
-        }
-    }
-}
-
-/// A selected entry.
-#[derive(Clone, Copy)]
-struct Found {
-    /// Its index along its line.
-    index: u64,
-    /// Its line in the batch.
-    line: u32,
-    /// Its number among the values that were read.
-    value: u32,
-}
+/// A task searches about this many entries.
+const TASK_ENTRIES: u64 = 1 << 16;
 
 pub struct Scan {
     matrix: Arc<Matrix>,
@@ -125,7 +50,7 @@ impl Scan {
 
     pub async fn run(self: Arc<Self>, batch: Batch) -> Result<()> {
         let (matrix, reading, budget) = (&*self.matrix, &self.reading, &self.reading.engine.budget);
-        let weight = batch.weight_of(batch.entries, batch.contiguous);
+        let weight = batch.weight();
         let name = &matrix.indices.name;
         budget.check_fits(format_args!("{name}: one line"), weight)?;
         ensure!(batch.entries <= u32::MAX.into(), TooLarge, "{name}: a line has 2^32 entries");
@@ -141,9 +66,9 @@ impl Scan {
         let indices = reading.slab(&matrix.indices.values, &entries);
         if !is_narrow || matrix.indices.values.work(&entries).chunks <= 2 {
             let (indices, values) = futures::try_join!(indices, values_at(batch.take(width)))?;
-            return self.deliver(&batch, &self.find(&batch, &indices)?, &values);
+            return self.share_out(batch, indices, values).await;
         }
-        let mut found = self.find(&batch, &indices.await?)?;
+        let mut found = self.find(&batch, 0..batch.lines.len(), &indices.await?)?;
         let mut wanted = Vec::with_capacity(found.len() * width as usize);
         for (n, entry) in (0..).zip(&mut found) {
             let line = entry.line as usize;
@@ -151,22 +76,40 @@ impl Scan {
             wanted.extend((0..width).map(|part| (at * width + part, u64::from(n) * width + part)));
             entry.value = n;
         }
-        self.deliver(&batch, &found, &values_at(Take::listed(wanted)).await?)
+        self.deliver(&batch, batch.taken.clone(), &found, &values_at(Take::listed(wanted)).await?)
+    }
+
+    /// Finds and delivers the entries of a batch that has been read, on all threads.
+    async fn share_out(self: &Arc<Self>, batch: Batch, indices: Slab, values: Slab) -> Result<()> {
+        let mut runs: Vec<Run> = batch.runs(TASK_ENTRIES).collect();
+        // A batch without entries still has to be covered.
+        if runs.is_empty() {
+            runs.push(0..0);
+        }
+        let (read, engine) = (Arc::new((batch, indices, values)), &self.reading.engine);
+        let tasks = runs.into_iter().map(|run| {
+            let (scan, read) = (self.clone(), read.clone());
+            async move {
+                let (batch, indices, values) = &*read;
+                scan.deliver(batch, batch.taken_by(&run), &scan.find(batch, run, indices)?, values)
+            }
+        });
+        engine.run_all(engine.width(false), tasks).await
     }
 
     /// The selected entries, in order of line and then of index. Every index read is checked.
-    fn find(&self, batch: &Batch, indices: &Slab) -> Result<Vec<Found>> {
+    fn find(&self, batch: &Batch, run: Run, indices: &Slab) -> Result<Vec<Found>> {
         let member = &self.matrix.indices;
         let find = with_number!(&member.dtype, T => Self::find_as::<T>, else return Ok(Vec::new()));
-        find(self, batch, &indices.values).map_err(|error| error.at(&member.name))
+        find(self, batch, run, &indices.values).map_err(|error| error.at(&member.name))
     }
 
-    fn find_as<T: Number>(&self, batch: &Batch, indices: &[u8]) -> Result<Vec<Found>> {
+    fn find_as<T: Number>(&self, batch: &Batch, run: Run, indices: &[u8]) -> Result<Vec<Found>> {
         let (matrix, along) = (&*self.matrix, self.along());
         let (low, wanted) = (along.source(0), along.source(0)..along.last_source() + 1);
         let (step, extent) = (along.step().unwrap_or(1), matrix.info.shape[1 - matrix.major]);
         let mut found = Vec::<Found>::new();
-        for (line, stored) in (0_u32..).zip(&batch.lines) {
+        for (line, stored) in (run.start as u32..).zip(&batch.lines[run]) {
             let (len, number) = (
                 (stored.entries.end - stored.entries.start) as usize,
                 self.takes[matrix.major].source(stored.taken),
@@ -200,8 +143,14 @@ impl Scan {
         Ok(found)
     }
 
-    /// Covers the batch's lines with pieces.
-    fn deliver(&self, batch: &Batch, found: &[Found], values: &Slab) -> Result<()> {
+    /// Covers the lines of the batch that have the numbers `covers` in the take with pieces.
+    fn deliver(
+        &self,
+        batch: &Batch,
+        covers: Range<u64>,
+        found: &[Found],
+        values: &Slab,
+    ) -> Result<()> {
         let (matrix, along) = (&*self.matrix, self.along());
         let (major, item) = (matrix.major, matrix.info.dtype.size());
         let value = |entry: &Found| {
@@ -211,7 +160,7 @@ impl Scan {
                 .unwrap_or_else(|| &values.values[entry.value as usize * item..][..item])
         };
         let (mut positions, mut elements, mut sum) = (Vec::new(), Vec::new(), vec![0; item]);
-        let mut covered = batch.taken.start;
+        let mut covered = covers.start;
         let mut flush = |end: u64, positions: &mut Vec<[u64; 2]>, elements: &mut Vec<u8>| {
             let mut takes = self.takes.clone();
             takes[major] = self.takes[major].part(std::mem::replace(&mut covered, end)..end, 0);
@@ -266,7 +215,7 @@ impl Scan {
                 }
             }
         }
-        flush(batch.taken.end, &mut positions, &mut elements)
+        flush(covers.end, &mut positions, &mut elements)
     }
 }
 

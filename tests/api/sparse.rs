@@ -118,6 +118,34 @@ fn random_matrices_equal_their_dense_copies() {
 }
 
 #[test]
+fn a_matrix_that_several_threads_search_equals_its_dense_copy() {
+    let (folder, mut rng, shape) = (tempfile::tempdir().unwrap(), Rng::with_seed(4), [900, 700]);
+    let (mut dense, mut pointers, mut indices, mut data) = (vec![], vec![0], vec![], vec![]);
+    for row in 0..shape[0] {
+        let is_empty = !(5..890).contains(&row) || rng.bool();
+        for column in 0..shape[1] as i32 {
+            let value = if is_empty { 0.0 } else { f32::from(rng.u8(0..5)) };
+            dense.push(value);
+            if value != 0.0 {
+                indices.push(column);
+                data.push(value);
+            }
+        }
+        pointers.push(data.len() as i32);
+    }
+    write_csr(&folder.path().join("m"), shape, 100_000, &pointers, &indices, &data);
+    let server = Server::on(&folder, &[]);
+    assert_eq!(server.values("m?reduce=count"), 900 * 700);
+    assert_eq!(server.values("m?reduce=sum"), data.iter().map(|&n| f64::from(n)).sum::<f64>());
+    assert_eq!(server.values("m?sparse=true"), json!(data));
+    for _ in 0..30 {
+        let (sel, indices) = draw_selection(&mut rng, &shape);
+        let got = server.get(&format!("/v1/slice/data/m?format=raw&sel={sel}")).ok().body;
+        assert!(got == select(bytemuck::cast_slice(&dense), 4, &shape, &indices), "{sel}");
+    }
+}
+
+#[test]
 fn complex_hermitian_and_boolean_values() {
     let folder = tempfile::tempdir().unwrap();
     let (complex, flags) = (folder.path().join("complex"), folder.path().join("flags"));
