@@ -135,7 +135,8 @@ impl Engine {
 
     /// How many tasks of one read may be under way at once.
     pub fn width(&self, remote: bool) -> usize {
-        if remote { 128 } else { 2 * self.options.threads }
+        // A remote store takes 256 requests at once, and other reads need some of those.
+        if remote { 192 } else { 2 * self.options.threads }
     }
 
     /// Runs `tasks` on the engine's threads, `width` at a time, until one fails.
