@@ -91,7 +91,7 @@ class Viewer {
   }
 
   async selection() {
-    return (await this.text(".sel")).replace(/[[\] ]/g, "");
+    return (await this.text(".sel")).replaceAll(" ", "");
   }
 
   /** Points at a place given as shares of a plot's width and height, and reads what is shown. */

@@ -94,7 +94,7 @@ export class SelectionPanel {
       this.#formats.replaceWith(select);
       this.#formats = select;
     }
-    const text = `[${selection.sel?.replaceAll(",", ", ") ?? "..."}]`;
+    const text = selection.sel?.replaceAll(",", ", ") ?? "...";
     if (this.#sel.textContent === text) return;
     this.#sel.textContent = text;
     this.#snippet.hidden = true;
