@@ -14,7 +14,7 @@ use futures::{FutureExt, StreamExt};
 pub use node::{Array, Node};
 pub use source::Source;
 
-use crate::error::{Kind, Result, ensure, error, excerpt};
+use crate::error::{Error, Kind, Result, ensure, error, excerpt};
 use crate::format::{Content, Probe, asdf};
 use crate::read::Engine;
 use crate::store::{Entry, Evidence, Fresh, FreshCache, SharedStore, Watch, join};
@@ -132,9 +132,7 @@ impl Catalog {
                 self.through_parent(source, &probe, parent, name).await?
             }
         };
-        let node = node
-            .ok_or_else(|| error!(NotFound, "there is no array or group at '{}'", excerpt(path)))?;
-        let node = node.or_sparse(&self.0.engine, &probe).await?;
+        let node = node.ok_or_else(|| no_node(path))?.or_sparse(&self.0.engine, &probe).await?;
         let (bytes, evidence) = (node.footprint(), probe.watch.finish());
         Ok(Fresh::new(Arc::new(node.guarded(&evidence)), evidence, bytes))
     }
@@ -243,7 +241,14 @@ impl Catalog {
     }
 }
 
+pub fn no_node(path: &str) -> Error {
+    let endings = [".nc", ".nc4", ".h5", ".hdf5", ".h5ad"];
+    let is_hdf5 = path.split('/').any(|name| endings.iter().any(|ending| name.ends_with(ending)));
+    let hint = if is_hdf5 { "; HDF5 and NetCDF are read through kerchunk references" } else { "" };
+    error!(NotFound, "there is no array or group at '{}'{hint}", excerpt(path))
+}
+
 /// Also the answer for a source that the caller may not see.
-pub fn no_source(name: &str) -> crate::error::Error {
+pub fn no_source(name: &str) -> Error {
     error!(NotFound, "there is no source named '{}'; /v1/nodes lists them", excerpt(name))
 }

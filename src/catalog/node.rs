@@ -100,7 +100,10 @@ impl Node {
 
     pub fn array(&self) -> Result<&Array> {
         self.array.as_ref().ok_or_else(|| {
-            error!(BadRequest, "this is a group, not an array; /v1/nodes lists its children")
+            error!(
+                BadRequest,
+                "this is a group, not an array; /v1/nodes and `info` list its children"
+            )
         })
     }
 

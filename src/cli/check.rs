@@ -30,7 +30,7 @@ impl Observer for Terminal {
 }
 
 pub async fn run(subject: Subject) -> anyhow::Result<ExitCode> {
-    let (service, root) = subject.open(false)?;
+    let (service, root) = subject.open(false).await?;
     if let Err(error) = service.catalog.node(&root).await
         && error.kind() == Kind::NotFound
     {

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use clap::ValueEnum;
+use clap::{ValueEnum, ValueHint};
 use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use super::Subject;
+use super::{Subject, printable};
 use crate::format::json;
 use crate::output::Format;
 use crate::query::{Answer, Request};
@@ -25,10 +25,10 @@ const TICK: Duration = Duration::from_millis(100);
 #[command(about = None, long_about = None)]
 pub struct Arguments {
     /// The file to write, whose ending gives the format [default: JSON on standard output]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
     /// A JSON file of points, such as {"at": {"lat": [51.5, 48.9], "lon": [0, 2.3]}}
-    #[arg(long = "points", value_name = "FILE")]
+    #[arg(long = "points", value_name = "FILE", value_hint = ValueHint::FilePath)]
     points_file: Option<PathBuf>,
     #[command(flatten)]
     request: Request,
@@ -49,9 +49,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         (None, Some(path)) => format_of(path)?,
         (None, None) => Format::Json,
     };
-    let (Service { engine, catalog, settings, .. }, path) = subject.open(true)?;
+    let (Service { engine, catalog, settings, .. }, path) = subject.open(true).await?;
     let answer =
         Answer::new(&engine, &catalog, &path, &request, format, settings.max_pixels).await?;
+    for (axis, label) in &answer.taken {
+        eprintln!("{}", printable(&format!("at {axis}={label}")));
+    }
     let Some(output) = output else {
         let is_text = format == Format::Json || format.media_type().starts_with("text/");
         ensure!(
@@ -73,7 +76,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let draft = tempfile::Builder::new()
         .permissions(std::fs::Permissions::from_mode(0o666))
         .tempfile_in(folder);
-    let mut draft = draft.with_context(cannot_write)?;
+    // The whole error would name the draft.
+    let mut draft =
+        draft.map_err(|cause| std::io::Error::from(cause.kind())).with_context(cannot_write)?;
     // Without this, some file systems write everything out before they replace an older file.
     if let Some(length) = answer.length {
         _ = rustix::fs::fallocate(&draft, rustix::fs::FallocateFlags::empty(), 0, length);

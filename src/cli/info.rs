@@ -13,7 +13,7 @@ use crate::grid::Axis;
 const MOST_RUNS: usize = 14;
 
 pub async fn run(subject: Subject) -> anyhow::Result<()> {
-    let (service, root) = subject.open(false)?;
+    let (service, root) = subject.open(false).await?;
     service.catalog.node(&root).await?;
     let mut walk = service.catalog.walk(&root);
     while let Some((path, node)) = walk.next().await {

@@ -11,10 +11,12 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use clap::{CommandFactory, Parser};
+use anyhow::{Context, bail};
+use clap::{CommandFactory, Parser, ValueHint};
 
+use crate::catalog::no_node;
 use crate::config::{Overrides, Settings};
+use crate::error::Kind;
 use crate::service::Service;
 
 /// Serves any slice of a chunked array over HTTP.
@@ -34,6 +36,8 @@ enum Command {
     /// Print the OpenAPI document
     Openapi,
     /// Print a completion script for a shell
+    ///
+    /// For bash, add `source <(hyperslab completions bash)` to ~/.bashrc; likewise for zsh.
     Completions { shell: clap_complete::Shell },
 }
 
@@ -42,7 +46,7 @@ enum Command {
 #[command(about = None, long_about = None)]
 struct Layers {
     /// A TOML file of settings and sources
-    #[arg(long, env = "HYPERSLAB_CONFIG", value_name = "FILE")]
+    #[arg(long, env = "HYPERSLAB_CONFIG", value_name = "FILE", value_hint = ValueHint::FilePath)]
     config: Option<PathBuf>,
     #[command(flatten)]
     flags: Overrides,
@@ -67,8 +71,18 @@ struct Subject {
 
 impl Subject {
     /// A service, and the subject's path in it.
-    fn open(self, with_labels: bool) -> anyhow::Result<(Service, String)> {
-        Ok(Service::around(self.layers.settings()?, &self.location, with_labels)?)
+    async fn open(self, with_labels: bool) -> anyhow::Result<(Service, String)> {
+        let typed = &self.location;
+        let (service, path) = Service::around(self.layers.settings()?, typed, with_labels)?;
+        // A missing path is named as it was typed. A URL is not, since it may hold a password.
+        if !typed.contains("://")
+            && *typed != path
+            && service.catalog.node(&path).await.is_err_and(|error| error.kind() == Kind::NotFound)
+        {
+            let hint = if typed.starts_with("demo/") { "; the samples need --demo" } else { "" };
+            bail!("{}{hint}", no_node(typed));
+        }
+        Ok((service, path))
     }
 }
 

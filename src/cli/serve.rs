@@ -76,12 +76,16 @@ async fn greet(server: &Server) {
     let say = |line: String| _ = writeln!(std::io::stdout(), "{line}");
     say(format!("Serving on http://{address}"));
     let Service { catalog, settings, .. } = server.service();
-    let found = tokio::time::timeout(Duration::from_secs(3), example(catalog)).await.ok().flatten();
-    let (path, route) = found.unwrap_or((String::new(), "nodes".into()));
+    let found = tokio::time::timeout(Duration::from_secs(3), example(catalog)).await;
+    let is_empty = found == Ok(None);
+    let (path, route) = found.ok().flatten().unwrap_or((String::new(), "nodes".into()));
     let protected = settings.token.is_some()
         || catalog.source(&path).is_ok_and(|source| !source.tokens.is_empty());
     let header = if protected { " -H \"Authorization: Bearer $HYPERSLAB_TOKEN\"" } else { "" };
     say(format!("Try: curl{header} 'http://{address}/v1/{route}'"));
+    if is_empty {
+        say("No array was found near the top; `hyperslab info LOCATION` shows why.".into());
+    }
 }
 
 /// The path of an array near the top, and the route to a few of its values.

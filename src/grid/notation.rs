@@ -126,6 +126,8 @@ fn split_terms(text: &str) -> Vec<&str> {
 
 fn parse_term(term: &str, extent: u64) -> Result<(Pick, bool)> {
     if let Some(list) = term.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        let is_plain = !list.contains(':');
+        ensure!(is_plain, BadRequest, "a list holds only indices; leave out the outer brackets");
         let indices = list.trim().split_terminator(',').map(|item| index(item, extent));
         return Ok((Pick::List(indices.collect::<Result<_>>()?), false));
     }
@@ -146,7 +148,8 @@ fn integer(text: &str) -> Result<i128> {
         Err(error) if *error.kind() == IntErrorKind::NegOverflow => Ok(i64::MIN.into()),
         Err(_) => bail!(
             BadRequest,
-            "'{}' is not an integer; write an index (5), a range (10:20:2) or a list ([3,1])",
+            "'{}' is not an integer; write an index (5), a range (10:20:2) or a list ([3,1]), \
+             or select by label with at",
             excerpt(text)
         ),
     }

@@ -39,8 +39,9 @@ pub struct Server {
 impl Server {
     pub async fn bind(service: Service) -> Result<Self> {
         let listen = &service.settings.listen;
-        let failed =
-            |cause: std::io::Error| error!(BadRequest, "cannot listen on {listen}: {cause}");
+        let failed = |cause: std::io::Error| {
+            error!(BadRequest, "cannot listen on {listen}: {cause}; give --listen a free HOST:PORT")
+        };
         let listener = TcpListener::bind(listen).await.map_err(failed)?;
         rustix::net::listen(&listener, BACKLOG).map_err(|cause| failed(cause.into()))?;
         let address = listener.local_addr().map_err(failed)?;

@@ -68,7 +68,7 @@ pub struct Request {
     pub vmax: Option<f64>,
 
     /// For `png`: the colour map, such as `viridis` or `gray`
-    #[arg(long)]
+    #[arg(long, value_hint = clap::ValueHint::Other)]
     pub cmap: Option<String>,
 
     /// For `png`: how values are spread over the colour map

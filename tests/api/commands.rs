@@ -24,11 +24,30 @@ fn serve_prints_a_request_that_works() {
         let target = line.split('\'').nth(1).unwrap().strip_prefix(&server.url).unwrap();
         assert!(server.get(target).ok().json()["data"].is_array(), "{line}");
     }
+    let empty = tempfile::tempdir().unwrap();
+    let mut server = Server::on(&empty, &[]);
+    let remark = (&mut server.stdout).lines().nth(1).unwrap().unwrap();
+    assert!(remark.starts_with("No array was found"), "{remark}");
     let missing = run(&["serve", "nowhere"]);
     assert!(
         !missing.status.success()
             && String::from_utf8_lossy(&missing.stderr).contains("nowhere does not exist")
     );
+}
+
+#[test]
+fn get_says_which_label_it_took_and_what_was_mistyped() {
+    let array = "demo/climate.zarr/temperature";
+    let said = |arguments: &[&str]| {
+        String::from_utf8(run(&[&["get"], arguments].concat()).stderr).unwrap()
+    };
+    assert_eq!(said(&["--demo", array, "--sel", "0", "--at", "lat=51.4"]), "at lat=51.0\n");
+    for label in ["lat=40:50", "lat=50,lon=0"] {
+        assert!(said(&["--demo", array, "--at", label]).contains("a range is a..b"), "{label}");
+    }
+    assert!(said(&[array]).ends_with("the samples need --demo\n"));
+    assert_eq!(said(&["dta/a.zarr"]), "error: there is no array or group at 'dta/a.zarr'\n");
+    assert!(!said(&["--demo", array, "-o", "nowhere/a.npy"]).contains(".tmp"));
 }
 
 #[test]

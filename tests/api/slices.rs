@@ -61,6 +61,8 @@ fn bad_requests_name_the_axis_or_the_parameter() {
         ("sel=99999999999999999999", "axis 0 (time)"),
         ("sel=0,::0", "axis 1 (lat): the step is 0"),
         ("sel=0,1.5", "axis 1 (lat): '1.5' is not an integer"),
+        ("sel=time=2020-03", "select by label with at"),
+        ("sel=[0, 25, 0:3]", "leave out the outer brackets"),
         ("sel=0,1:2:3:4", "axis 1 (lat)"),
         ("sel=0,,1", "axis 1 (lat)"),
         ("sel=[1,2", "axis 0 (time)"),
@@ -77,6 +79,7 @@ fn bad_requests_name_the_axis_or_the_parameter() {
     server.get("/v1/slice/data").refused(400, "group");
     server.get("/v1/slice/data/b").refused(404, "data/b");
     server.get("/v1/slice/data/a/c").refused(404, "data/a/c");
+    server.get("/v1/slice/data/era.nc/t2m").refused(404, "kerchunk");
     server.get("/v1/slice/other/a").refused(404, "other");
     server.get("/v1/slice/data/a%2F..%2F..").refused(404, "'..'");
     server.get("/v2").refused(404, "route");

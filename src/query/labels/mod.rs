@@ -79,7 +79,13 @@ impl Coordinate {
     }
 
     fn matched(&self, label: &str) -> Result<Match> {
-        self.scale()?.one(label)?.ok_or_else(|| self.outside(label))
+        match self.scale()?.one(label) {
+            Err(error) if label.contains([',', ':', '=']) => Err(error!(
+                BadRequest,
+                "{error}; a range is a..b, a list is [a,b], and each axis has an at of its own"
+            )),
+            found => found?.ok_or_else(|| self.outside(label)),
+        }
     }
 
     fn outside(&self, wanted: &str) -> Error {
