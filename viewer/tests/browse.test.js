@@ -123,7 +123,10 @@ viewerTest(
     viewer.expected = ["401"];
     await ownServer(viewer, t, { HYPERSLAB_TOKEN: "sesame" });
     const enter = async (token) => {
-      await viewer.page.getByLabel("Token", { exact: true }).fill(token);
+      // At a person's pace, which gives the page time to rewrite its URL.
+      await viewer.page
+        .getByLabel("Token", { exact: true })
+        .pressSequentially(token, { delay: 60 });
       await Promise.all([viewer.page.waitForEvent("load"), viewer.page.keyboard.press("Enter")]);
       await viewer.settled();
     };

@@ -48,5 +48,7 @@ if (location.hash) {
   status.loading();
   fill(byId("main"), status.element);
   const path = await findShowpiece();
-  if (!shown.key) store.update({ path: path ?? "" });
+  if (path && !shown.key) store.update({ path });
+  // Without one the URL stays bare, so that the reload after a token is entered looks again.
+  if (!shown.key) void show();
 }
