@@ -1,19 +1,17 @@
 //! Every spelling of a chunk grid, as run-length axes.
 
 use serde_json::{Value, json};
-use zarrs_metadata::v3::MetadataV3;
 
-use super::v3::configuration;
+use crate::array::Attributes;
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::format::json;
 use crate::grid::Axis;
 
-pub(super) fn from_v3(grid: &MetadataV3, shape: &[u64]) -> Result<Vec<Axis>> {
-    let members = configuration(grid);
+pub(super) fn from_v3(name: &str, members: &Attributes, shape: &[u64]) -> Result<Vec<Axis>> {
     let edges =
         |name: &str| members.get(name).ok_or_else(|| error!(Damaged, "'{name}' is missing"));
     let uniform = || regular(&json::required::<Vec<u64>>(members, "chunk_shape")?, shape);
-    match grid.name() {
+    match name {
         "regular" => uniform(),
         "zarrs.regular_bounded" => uniform()?.iter().map(Axis::clipped).collect(),
         "rectangular" => rectilinear(edges("chunk_shape")?, shape),

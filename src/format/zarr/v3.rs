@@ -40,6 +40,9 @@ pub fn array(store: &SharedStore, path: &str, mut document: Value) -> Result<Des
         members.retain(|name, value| !value.is_null() || name == "fill_value");
     }
     let (fill_value, shown) = (document["fill_value"].clone(), document["codecs"].clone());
+    // It may list millions of edges, which `typed` would copy.
+    let chunks = document.pointer_mut("/chunk_grid/configuration").and_then(Value::as_object_mut);
+    let chunks = chunks.map(std::mem::take).unwrap_or_default();
     let metadata: ArrayMetadataV3 = json::typed(document)?;
     if let Some((name, _)) =
         metadata.additional_fields.iter().find(|field| field.1.must_understand())
@@ -63,7 +66,7 @@ pub fn array(store: &SharedStore, path: &str, mut document: Value) -> Result<Des
     }
     let (shards, encoding) = codecs::from_v3(&metadata.codecs, &info.dtype, rank)?;
     let chunked = Chunked {
-        grid: grid::from_v3(&metadata.chunk_grid, &info.shape)
+        grid: grid::from_v3(metadata.chunk_grid.name(), &chunks, &info.shape)
             .map_err(|error| error.at("chunk_grid"))?,
         keys: keys(&metadata.chunk_key_encoding, path, rank)?,
         store: store.clone(),
