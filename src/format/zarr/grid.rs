@@ -8,8 +8,7 @@ use crate::format::json;
 use crate::grid::Axis;
 
 pub(super) fn from_v3(name: &str, members: &Attributes, shape: &[u64]) -> Result<Vec<Axis>> {
-    let edges =
-        |name: &str| members.get(name).ok_or_else(|| error!(Damaged, "'{name}' is missing"));
+    let edges = |key: &str| members.get(key).ok_or_else(|| error!(Damaged, "'{key}' is missing"));
     let uniform = || regular(&json::required::<Vec<u64>>(members, "chunk_shape")?, shape);
     match name {
         "regular" => uniform(),

@@ -48,7 +48,9 @@ if (location.hash) {
   status.loading();
   fill(byId("main"), status.element);
   const path = await findShowpiece();
-  if (path && !shown.key) store.update({ path });
-  // Without one the URL stays bare, so that the reload after a token is entered looks again.
-  if (!shown.key) void show();
+  if (!shown.key) {
+    // With nothing found the URL stays bare, so that the reload after a token is entered looks again.
+    if (path) store.update({ path });
+    else void show();
+  }
 }
