@@ -172,7 +172,7 @@ fn credentials_in_a_url_go_to_its_own_store_and_nowhere_else() {
     let [store, other] = [(); 2].map(|()| MockStore::start(&folder));
     let location = format!("{}/a?sig=hush", store.url.replace("//", "//me:hush%21@"));
     let arguments = ["--cache-size", "0", "--store-retries", "0", "--allow", &other.url];
-    let server = Server::on(location, &arguments).settled();
+    let server = Server::on(location, &arguments);
     assert_eq!(server.values("?sel=0"), 1);
     for seen in store.take() {
         assert_eq!(seen.authorization.as_deref(), Some("Basic bWU6aHVzaCE="));

@@ -18,15 +18,14 @@ fn printed(arguments: &[&str]) -> String {
 #[test]
 fn serve_prints_a_request_that_works() {
     let array = corpus().join("data/zarr3/consolidated.zarr/run 1");
-    for mut server in [Server::start(&["--demo"]), Server::start(&[array.to_str().unwrap()])] {
-        let mut line = String::new();
-        server.stdout.read_line(&mut line).unwrap();
+    for server in [Server::start(&["--demo"]), Server::start(&[array.to_str().unwrap()])] {
+        let line = &server.example;
         let target = line.split('\'').nth(1).unwrap().strip_prefix(&server.url).unwrap();
         assert!(server.get(target).ok().json()["data"].is_array(), "{line}");
     }
     let empty = tempfile::tempdir().unwrap();
     let mut server = Server::on(&empty, &[]);
-    let remark = (&mut server.stdout).lines().nth(1).unwrap().unwrap();
+    let remark = (&mut server.stdout).lines().next().unwrap().unwrap();
     assert!(remark.starts_with("No array was found"), "{remark}");
     let missing = run(&["serve", "nowhere"]);
     assert!(

@@ -14,7 +14,7 @@ use crate::support::*;
 fn local_and_remote(arguments: &[&str], write: impl Fn(&Path), check: impl Fn(&Server, &Path)) {
     let folder = tempfile::tempdir().unwrap();
     write(folder.path());
-    check(&Server::on(&folder, arguments).settled(), folder.path());
+    check(&Server::on(&folder, arguments), folder.path());
     let remote = Remote::start(arguments, write);
     check(&remote.server, remote.folder.path());
 }
@@ -152,7 +152,7 @@ fn a_store_that_gives_no_version_never_has_old_and_new_mixed() {
     write_array(folder.path().join("packed"), &scaled(2), &[1, 2]);
     let store = MockStore::start(&folder);
     store.set(|_| Fault::NoEtag);
-    let server = Server::on(&store.url, &["--max-age", "1h"]).settled();
+    let server = Server::on(&store.url, &["--max-age", "1h"]);
     assert_eq!(
         (server.values("shard?sel=1"), server.values("packed?sel=0")),
         (json!(2), json!(2.0))

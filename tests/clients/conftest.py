@@ -32,6 +32,8 @@ def serve(binary: str) -> Iterator[Callable[..., str]]:
         assert server.stdout
         line = server.stdout.readline()
         assert line.startswith("Serving on "), "the server did not start"
+        # The search for an example reads the sources, and would meet a test's writes half done.
+        server.stdout.readline()
         return line.split()[-1]
 
     yield start

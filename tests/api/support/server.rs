@@ -18,6 +18,8 @@ pub fn hyperslab() -> Command {
 /// A running `hyperslab serve`, ended when dropped.
 pub struct Server {
     pub url: String,
+    /// The line that suggests a request.
+    pub example: String,
     pub process: Child,
     pub stdout: BufReader<ChildStdout>,
     log: NamedTempFile,
@@ -47,12 +49,15 @@ impl Server {
             (BufReader::new(process.stdout.take().unwrap()), String::new());
         stdout.read_line(&mut line).unwrap();
         let url = line.trim().trim_start_matches("Serving on ").to_owned();
+        // The search for an example reads the sources, and would meet a test's writes half done.
+        let mut example = String::new();
+        stdout.read_line(&mut example).unwrap();
         let client = Client::builder()
             .no_proxy()
             .timeout(std::time::Duration::from_secs(120))
             .build()
             .unwrap();
-        let server = Self { url, process, stdout, log, client };
+        let server = Self { url, example, process, stdout, log, client };
         assert!(server.url.starts_with("http://"), "it did not start: {}", server.log());
         server
     }

@@ -43,12 +43,6 @@ impl Wire {
 }
 
 impl Server {
-    /// Waits until the search for an example request, which reads the stores, is over.
-    pub fn settled(mut self) -> Self {
-        self.stdout.read_line(&mut String::new()).unwrap();
-        self
-    }
-
     pub fn signal(&self, signal: rustix::process::Signal) {
         let pid = rustix::process::Pid::from_child(&self.process);
         rustix::process::kill_process(pid, signal).unwrap();
@@ -58,7 +52,7 @@ impl Server {
     pub fn configured(folder: impl AsRef<Path>, text: &str) -> Self {
         let path = folder.as_ref().join("hyperslab.toml");
         super::put(&path, text);
-        Self::start(&["--config", path.to_str().unwrap()]).settled()
+        Self::start(&["--config", path.to_str().unwrap()])
     }
 }
 
@@ -74,7 +68,7 @@ impl Remote {
         let folder = tempfile::tempdir().unwrap();
         write(folder.path());
         let store = MockStore::start(&folder);
-        let server = Server::on(&store.url, arguments).settled();
+        let server = Server::on(&store.url, arguments);
         store.take();
         Self { server, store, folder }
     }
