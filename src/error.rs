@@ -43,16 +43,32 @@ pub enum Kind {
 pub struct Error {
     kind: Kind,
     detail: String,
+    denied: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: Kind, detail: String) -> Self {
-        Self { kind, detail }
+        Self { kind, detail, denied: false }
     }
 
     /// What went wrong.
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// Whether a store answered 401 or 403, which some do for a key that they do not have.
+    pub fn is_denied(&self) -> bool {
+        self.denied
+    }
+
+    /// Marks this as a store's 401 or 403.
+    pub(crate) fn denied(self) -> Self {
+        Self { denied: true, ..self }
+    }
+
+    /// The same failure in other words.
+    pub(crate) fn reworded(&self, detail: String) -> Self {
+        Self { detail, ..*self }
     }
 
     /// Names the key or parameter that the error is about, unless it is already named.
@@ -61,7 +77,7 @@ impl Error {
         if self.detail.starts_with(&place) {
             return self;
         }
-        Self::new(self.kind, place + &self.detail)
+        self.reworded(place + &self.detail)
     }
 }
 

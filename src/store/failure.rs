@@ -70,5 +70,6 @@ pub fn explain(key: &str, error: &object_store::Error) -> Error {
         (_, Some(_), _) => "the connection to the store broke".into(),
         _ => "the store's answer is not valid".into(),
     };
-    error!(StoreFailed, "{key}: {reason}")
+    let error = error!(StoreFailed, "{key}: {reason}");
+    if matches!(status(&text), Some(401 | 403)) { error.denied() } else { error }
 }

@@ -68,7 +68,7 @@ impl Links {
         if !inherits {
             options.settings.clear();
         }
-        let store: SharedStore = Arc::new(Elsewhere(prefix.open(&options)?));
+        let store: SharedStore = Arc::new(AllowedStore(prefix.open(&options)?));
         opened.insert(prefix, store.clone());
         Ok((store, key))
     }
@@ -144,16 +144,16 @@ fn key_below(prefix: &Location, target: &Location) -> Option<String> {
 }
 
 /// A store under an allowed prefix. Its keys are paths of the host, so errors show only file names.
-struct Elsewhere(SharedStore);
+struct AllowedStore(SharedStore);
 
-impl Elsewhere {
+impl AllowedStore {
     fn shortened(&self, key: &str, error: &Error) -> Error {
-        Error::new(error.kind(), error.to_string().replacen(key, &self.name(key), 1))
+        error.reworded(error.to_string().replacen(key, &self.name(key), 1))
     }
 }
 
 #[async_trait::async_trait]
-impl Store for Elsewhere {
+impl Store for AllowedStore {
     async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
         let blob = self.0.open(key, want).await.map_err(|error| self.shortened(key, &error))?;
         Ok(blob.map(|blob| blob.renamed(&self.name(key))))
