@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::zarr::grid;
+use super::zarr::{grid, older};
 use super::{Chunked, Content, Description, Keys, Probe, json};
 use crate::array::{ArrayInfo, Attributes, DataType, Swap};
 use crate::codec::{Encoding, Order, Step};
@@ -39,6 +39,7 @@ pub async fn detect(probe: &Probe, path: &str) -> Result<Option<Description>> {
         }
     };
     let content = if is_dataset(|name| attributes.contains_key(name)) {
+        older::numbers_in(&mut attributes, &["dimensions", "blockSize"]);
         let chunked = dataset(&probe.store, path, &attributes)
             .map_err(|error| error.at(probe.store.name(&key)))?;
         attributes.retain(|name, _| !STRUCTURE.contains(&name.as_str()));
@@ -66,6 +67,7 @@ fn dataset(store: &SharedStore, path: &str, attributes: &Attributes) -> Result<C
             names.into_iter().rev().map(|name| (!name.is_empty()).then_some(name)).collect();
     }
     let compression = match json::optional::<Value>(attributes, "compression")? {
+        Some(Value::String(name)) => json!({"type": name}),
         Some(compression) => compression,
         None => {
             let name = json::optional::<String>(attributes, "compressionType")?;

@@ -220,7 +220,7 @@ fn damaged_metadata_is_named() {
         (json!({"fill_value": "NaN"}), 502, "fill_value"),
         (json!({"dimension_names": ["a", "b"]}), 502, "dimension_names"),
         (json!({"node_type": "other"}), 502, "node_type"),
-        (json!({"codecs": []}), 502, "codecs"),
+        (json!({"codecs": ["gzip", little()]}), 502, "codecs"),
         (
             json!({"codecs": [{"name": "transpose", "configuration": {"order": [1]}}, little()]}),
             502,
@@ -292,4 +292,125 @@ fn version_2_follows_numpy_and_zarr_python() {
     let server = Server::on(&folder, &[]);
     assert_eq!(server.values("times"), json!(["NaT", "NaT", "NaT"]));
     assert_eq!(server.values("sums?sel=2"), 16_777_218.0);
+}
+
+/// A Zarr v2 array of one chunk, with `changes` laid over its `.zarray`.
+fn write_v2(folder: &std::path::Path, changes: Value, attributes: Value, chunk: &[u8]) {
+    let mut document = json!({"zarr_format": 2, "shape": [2], "chunks": [2], "dtype": "<i2",
+        "order": "C", "fill_value": null, "compressor": null, "filters": null});
+    document.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    put(folder.join(".zarray"), document.to_string());
+    put(folder.join(".zattrs"), attributes.to_string());
+    put(folder.join("0"), chunk);
+}
+
+#[test]
+fn loose_spellings_of_version_2_read_like_clean_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::on(&folder, &[]);
+    let (plain, shuffled) = (&[1, 1, 2, 0][..], &[1, 2, 1, 0][..]);
+    let packed = &zstd::encode_all(plain, 1).unwrap()[..];
+    let shuffle = |size: Value| json!({"filters": [{"id": "shuffle", "elementsize": size}]});
+    let cases = [
+        (shuffle(json!(0)), shuffled),
+        (shuffle(json!("0")), shuffled),
+        (shuffle(json!("2")), shuffled),
+        (shuffle(json!(1)), plain),
+        (json!({"zarr_format": "2", "shape": ["2"], "chunks": [2.0], "order": "c"}), plain),
+        (json!({"compressor": {"type": "raw"}, "filters": []}), plain),
+        (json!({"compressor": {"id": "null"}, "filters": [null]}), plain),
+        (json!({"compressor": {}}), plain),
+        (json!({"compressor": "zstd"}), packed),
+        (json!({"compressor": {"type": "zstd", "level": "1"}}), packed),
+        (json!({"filters": {"id": "numcodecs.zstd"}}), packed),
+        (json!({"filters": [{"name": "zstd", "configuration": {"level": 1}}]}), packed),
+    ];
+    for (n, (changes, chunk)) in cases.into_iter().enumerate() {
+        write_v2(&folder.path().join(n.to_string()), changes, json!({}), chunk);
+        assert_eq!(server.values(&n.to_string()), json!([257, 2]), "case {n}");
+    }
+    let fills = [
+        ("<i2", json!([-9]), json!(-9)),
+        ("<i2", json!(["-9"]), json!(-9)),
+        ("<i2", json!(""), json!(0)),
+        ("<i2", json!([]), json!(0)),
+        ("<f4", json!("AAAAAAAA+D8="), json!(1.5)),
+        ("<f4", json!("1.5f"), json!(1.5)),
+        ("|S2", json!("x"), json!("x")),
+    ];
+    for (n, (dtype, fill, want)) in fills.into_iter().enumerate() {
+        let changes = json!({"shape": [3], "dtype": dtype, "fill_value": fill});
+        write_v2(&folder.path().join(format!("fill{n}")), changes, json!({}), plain);
+        assert_eq!(server.values(&format!("fill{n}?sel=2&decode=false")), want, "fill {n}");
+    }
+    write_v2(&folder.path().join("lz4"), json!({"compressor": {"type": "lz4"}}), json!({}), plain);
+    server.get("/v1/slice/data/lz4").refused(502, "'id' is missing");
+}
+
+#[test]
+fn drafts_of_version_3_imply_little_endian_bytes() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::on(&folder, &[]);
+    let cases = [
+        (json!([little()]), json!({"codecs": [], "shape": ["4"], "fill_value": [0]})),
+        (zstd_codecs(), json!({"codecs": [{"name": "zstd"}]})),
+        (sharded(&[1], json!([little()])), json!({"codecs": sharded(&[1], json!([]))})),
+    ];
+    for (n, (codecs, changes)) in cases.into_iter().enumerate() {
+        let array = folder.path().join(n.to_string());
+        write_ramp(&array, &[4], &[2], json!({"codecs": codecs}));
+        write_metadata(&array, &metadata("int32", &[4], &[2], changes));
+        assert_eq!(server.values(&n.to_string()), json!([1, 2, 3, 4]), "case {n}");
+    }
+}
+
+#[test]
+fn strings_have_any_length_whatever_their_type_says() {
+    let folder = tempfile::tempdir().unwrap();
+    let counted = b"\x02\0\0\0\x05\0\0\0Troms\x02\0\0\0\xc3\xb8";
+    for (n, dtype) in ["<U4", "<U0", "|S4", "|O", "|T16"].into_iter().enumerate() {
+        let changes = json!({"dtype": dtype, "fill_value": "", "filters": [{"id": "vlen-utf8"}]});
+        write_v2(&folder.path().join(n.to_string()), changes, json!({}), counted);
+    }
+    let fixed = json!({"name": "fixed_length_utf32", "configuration": {"length_bytes": 16}});
+    let changes = json!({"data_type": fixed, "codecs": [{"name": "vlen-utf8"}]});
+    write_metadata(folder.path().join("5"), &metadata("", &[2], &[2], changes));
+    put(folder.path().join("5/c/0"), counted);
+    let server = Server::on(&folder, &[]);
+    for n in 0..6 {
+        assert_eq!(server.values(&n.to_string()), json!(["Troms", "ø"]), "case {n}");
+    }
+}
+
+#[test]
+fn nczarr_names_axes_and_has_scalars_and_chars() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, changes, attributes, chunk: &[u8]| {
+        write_v2(&folder.path().join(name), changes, attributes, chunk);
+    };
+    let (named, one) = (json!({"dimrefs": ["/g/k"]}), json!([1]));
+    let new = json!({"_nczarr_array": {"dimension_references": ["/k"]}});
+    write("new", json!({}), new, &[5, 0, 6, 0]);
+    write("old", json!({"_nczarr_array": named}), json!({}), &[5, 0, 6, 0]);
+    write("char", json!({"_NCZARR_ARRAY": named, "dtype": "<U1"}), json!({}), b"ab");
+    let scalar = json!({"_nczarr_array": {"dimension_references": [], "scalar": 1}});
+    write("scalar", json!({"shape": one, "chunks": one}), scalar, &[7, 0]);
+    let server = Server::on(&folder, &[]);
+    assert_eq!([server.values("new?sel=k=1"), server.values("old?sel=k=1")], [6, 6]);
+    assert_eq!(server.values("char?sel=k=1"), "b");
+    assert_eq!(server.values("scalar"), 7);
+}
+
+#[test]
+fn a_scalar_reference_is_found_under_each_of_its_keys() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut references = json!({".zgroup": {"zarr_format": 2}});
+    for (name, key) in [("a", "a/0"), ("b", "b/"), ("c", "c/c")] {
+        references[format!("{name}/.zarray")] = json!({"zarr_format": 2, "shape": [], "chunks": [],
+            "dtype": "|u1", "order": "C", "fill_value": 0});
+        references[key] = "A".into();
+    }
+    put(folder.path().join("refs.json"), json!({"version": 1, "refs": references}).to_string());
+    let server = Server::on(&folder, &[]);
+    assert_eq!(["a", "b", "c"].map(|name| server.values(&format!("refs.json/{name}"))), [65; 3]);
 }

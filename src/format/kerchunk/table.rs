@@ -44,7 +44,15 @@ impl Table {
         self.rows.partition_point(|(span, _)| span.of(&self.text) < key)
     }
 
+    /// VirtualiZarr names the one chunk of a Zarr v2 scalar by no text, or by `c`, in place of `0`.
     pub fn get(&self, key: &str) -> Option<Target<'_>> {
+        self.exactly(key).or_else(|| {
+            let folder = key.strip_suffix('0').filter(|folder| folder.ends_with('/'))?;
+            self.exactly(folder).or_else(|| self.exactly(&format!("{folder}c")))
+        })
+    }
+
+    fn exactly(&self, key: &str) -> Option<Target<'_>> {
         let &(span, stored) = self.rows.get(self.position(key))?;
         let url = |number: u32| self.urls[number as usize].of(&self.text);
         (span.of(&self.text) == key).then(|| match stored {

@@ -14,8 +14,8 @@ fn unsupported(name: &str) -> Error {
     error!(Unsupported, "the codec '{}' is not supported", excerpt(name))
 }
 
-/// A codec from bytes to bytes, by its numcodecs or Zarr v3 name.
-fn bytes_step(name: &str, members: &Attributes) -> Result<Option<Step>> {
+/// A codec from bytes to bytes, by its numcodecs or Zarr v3 name, for elements of `dtype`.
+fn bytes_step(name: &str, members: &Attributes, dtype: &DataType) -> Result<Option<Step>> {
     Ok(Some(match name {
         "zstd" => Step::Zstd,
         "gzip" => Step::Gzip,
@@ -28,9 +28,12 @@ fn bytes_step(name: &str, members: &Attributes) -> Result<Option<Step>> {
             ensure!(!raw, Unsupported, "the codec 'lzma' is not supported in its raw format");
             Step::Lzma
         }
-        "shuffle" => Step::Shuffle(
-            json::optional::<u32>(members, "elementsize")?.unwrap_or(4).max(1) as usize,
-        ),
+        "shuffle" => Step::Shuffle(match json::optional::<u32>(members, "elementsize")? {
+            None => 4,
+            // As netCDF-C writes it.
+            Some(0) if !dtype.is_varlen() => dtype.size(),
+            Some(size) => size.max(1) as usize,
+        }),
         _ => {
             let location = json::optional::<String>(members, "location")?;
             let leads = location
@@ -172,8 +175,10 @@ impl Chain {
     fn read(&mut self, codecs: &[MetadataV3], shards: &mut Vec<Sharding>) -> Result<Swap> {
         for (n, codec) in codecs.iter().enumerate() {
             let (name, members) = (short_name(codec), configuration(codec));
-            let following =
-                || codecs[n + 1..].iter().map(following_step).collect::<Result<Vec<_>>>();
+            let following = |dtype| {
+                let steps = codecs[n + 1..].iter().map(|codec| following_step(codec, dtype));
+                steps.collect::<Result<Vec<_>>>()
+            };
             let mut swap = Swap::None;
             match name {
                 "transpose" => {
@@ -181,7 +186,8 @@ impl Chain {
                     continue;
                 }
                 "sharding_indexed" => {
-                    shards.push(self.sharding(members, following()?.into_iter().rev().collect())?);
+                    let wrapping = following(&self.dtype)?.into_iter().rev().collect();
+                    shards.push(self.sharding(members, wrapping)?);
                     return self.read(&json::required::<Vec<_>>(members, "codecs")?, shards);
                 }
                 "vlen-utf8" | "vlen-bytes" if self.dtype.is_varlen() => {}
@@ -207,10 +213,10 @@ impl Chain {
                 _ if self.filter(name, members)?.is_some() => continue,
                 _ if !self.dtype.is_varlen()
                     && self.compressor(name, members, !shards.is_empty())? => {}
-                _ if bytes_step(name, members)?.is_some() => break,
+                _ if bytes_step(name, members, &self.dtype)?.is_some() => break,
                 _ => return Err(unsupported(codec.name())),
             }
-            self.steps.extend(following()?);
+            self.steps.extend(following(&self.dtype)?);
             return Ok(swap);
         }
         bail!(Damaged, "the codecs do not begin by turning the array into bytes")
@@ -221,8 +227,9 @@ fn short_name(codec: &MetadataV3) -> &str {
     codec.name().strip_prefix("numcodecs.").unwrap_or(codec.name())
 }
 
-fn following_step(codec: &MetadataV3) -> Result<Step> {
-    bytes_step(short_name(codec), configuration(codec))?.ok_or_else(|| unsupported(codec.name()))
+fn following_step(codec: &MetadataV3, dtype: &DataType) -> Result<Step> {
+    bytes_step(short_name(codec), configuration(codec), dtype)?
+        .ok_or_else(|| unsupported(codec.name()))
 }
 
 pub fn from_v3(
@@ -256,9 +263,9 @@ pub fn from_v2(codecs: &[Value], dtype: &DataType) -> Result<Vec<Step>> {
             Some(big_endian) => chain.swap(big_endian),
             None if matches!(&*name, "pcodec" | "zfpy")
                 && chain.compressor(&name, members, false)? => {}
-            None => {
-                chain.steps.push(bytes_step(&name, members)?.ok_or_else(|| unsupported(&name))?)
-            }
+            None => chain
+                .steps
+                .push(bytes_step(&name, members, &chain.dtype)?.ok_or_else(|| unsupported(&name))?),
         }
     }
     chain.steps.reverse();

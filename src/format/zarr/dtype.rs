@@ -53,13 +53,20 @@ pub fn from_v3(spelling: &MetadataV3) -> Result<DataType> {
     })
 }
 
-/// What an object array holds is told by its first codec.
+/// Whether NumPy's type of this name holds objects or text.
+fn holds_text(name: &str) -> bool {
+    let kind = name.trim_start_matches(['<', '>', '|', '=']);
+    kind.starts_with(['O', 'U', 'S', 'T']) || matches!(kind, "object" | "str" | "string" | "bytes")
+}
+
+/// What an object array holds is told by its first codec. zarr-python 3.0 gave such an array the
+/// type of its longest string, which says nothing about how it is stored.
 pub fn from_v2(spelling: &Value, first_codec: Option<&str>) -> Result<(DataType, Swap)> {
     match (spelling, first_codec) {
-        (Value::String(name), Some("vlen-utf8")) if name.ends_with('O') => {
+        (Value::String(name), Some("vlen-utf8")) if holds_text(name) => {
             Ok((DataType::String, Swap::None))
         }
-        (Value::String(name), Some("vlen-bytes")) if name.ends_with('O') => {
+        (Value::String(name), Some("vlen-bytes")) if holds_text(name) => {
             Ok((DataType::Bytes, Swap::None))
         }
         (Value::String(name), Some(codec)) if name.ends_with('O') => {

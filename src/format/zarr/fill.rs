@@ -14,12 +14,33 @@ pub fn parse(value: &Value, dtype: &DataType) -> Result<Vec<u8>> {
         .ok_or_else(|| error!(Damaged, "fill_value {} is not a valid {dtype}", excerpt(value)))
 }
 
-/// Zarr v2 spells a record as its stored bytes, and old writers put 0 whatever the type.
-pub(super) fn parse_v2(value: &Value, dtype: &DataType, swap: &Swap) -> Result<Vec<u8>> {
-    if value.as_u64() == Some(0) {
-        return Ok(vec![0; dtype.size()]);
+/// An array's fill value, unless it has none. Some writers leave it in the list that NetCDF keeps
+/// it in, and say that there is none by an empty list or text.
+pub(super) fn declared<'a>(value: &'a Value, dtype: &DataType) -> Option<&'a Value> {
+    match value {
+        Value::Null => None,
+        Value::String(text) if text.is_empty() && dtype.is_real() => None,
+        Value::Array(items) if items.is_empty() => None,
+        Value::Array(items) if items.len() == 1 && element(value, dtype).is_none() => {
+            declared(&items[0], dtype)
+        }
+        _ => Some(value),
     }
-    let mut element = parse(value, dtype)?;
+}
+
+/// Old writers put 0 whatever the type, and text in place of its base64.
+pub(super) fn of_array(value: &Value, dtype: &DataType) -> Result<Vec<u8>> {
+    match (value, dtype) {
+        _ if value.as_u64() == Some(0) => Ok(vec![0; dtype.size()]),
+        (Value::String(text), DataType::PaddedBytes(_) | DataType::Bytes) => parse(value, dtype)
+            .or_else(|error| element(&text.as_bytes().into(), dtype).ok_or(error)),
+        _ => parse(value, dtype),
+    }
+}
+
+/// Zarr v2 spells a record as its stored bytes.
+pub(super) fn parse_v2(value: &Value, dtype: &DataType, swap: &Swap) -> Result<Vec<u8>> {
+    let mut element = of_array(value, dtype)?;
     if matches!(dtype, DataType::Record(_)) && value.is_string() {
         swap.apply(&mut element);
     }
@@ -70,6 +91,13 @@ fn bytes(value: &Value) -> Option<Vec<u8>> {
     }
 }
 
+/// As digits, as netCDF-C's `NaNf`, or as xarray's base64 of a float64.
+fn float(text: &str) -> Option<f64> {
+    let digits = |text: &str| text.trim().parse().ok();
+    let encoded = || Some(f64::from_le_bytes(BASE64_STANDARD.decode(text).ok()?.try_into().ok()?));
+    digits(text).or_else(|| digits(text.strip_suffix('f')?)).or_else(encoded)
+}
+
 fn number<T: Number>(value: &Value) -> Option<Vec<u8>> {
     let from_integer = |integer: i128| {
         Some(T::from_i128(integer)).filter(|number| T::FLOAT || number.to_i128() == integer)
@@ -87,7 +115,7 @@ fn number<T: Number>(value: &Value) -> Option<Vec<u8>> {
             Some(hex) if hex.len() == 2 * size_of::<T>() => {
                 Some(T::read(&u64::from_str_radix(hex, 16).ok()?.to_le_bytes()[..size_of::<T>()]))
             }
-            _ => text.parse().map_or_else(|_| from_float(text.parse().ok()?), from_integer),
+            _ => text.trim().parse().map_or_else(|_| from_float(float(text)?), from_integer),
         },
         _ => None,
     };

@@ -6,6 +6,8 @@ mod dtype;
 pub mod fill;
 mod filters;
 pub mod grid;
+mod nczarr;
+pub mod older;
 mod separator;
 pub mod v2;
 mod v3;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::separator::EitherSeparator;
-use super::{codecs, dtype, fill, grid};
+use super::{codecs, dtype, fill, grid, nczarr, older};
 use crate::array::{ArrayInfo, Attributes, DataType};
 use crate::codec::{Encoding, Order};
 use crate::error::{Result, bail, ensure};
@@ -19,24 +19,25 @@ pub fn array(
     document: &Attributes,
     attributes: Attributes,
 ) -> Result<Description> {
+    let document = &mut older::v2(document);
+    nczarr::mend(document, &attributes);
     let version: u64 = json::required(document, "zarr_format")?;
     ensure!(version == 2, Damaged, "zarr_format is {version}, not 2");
-    let mut shown: Vec<Value> = json::optional(document, "filters")?.unwrap_or_default();
-    shown.extend(json::optional(document, "compressor")?);
+    let shown: Vec<Value> = json::required(document, "filters")?;
     let first = shown.first().and_then(|codec| codec["id"].as_str());
     let (dtype, swap) = dtype::from_v2(&json::required(document, "dtype")?, first)?;
     let steps = codecs::from_v2(&shown[usize::from(dtype.is_varlen())..], &dtype)?;
 
     let mut info = ArrayInfo::new(json::required(document, "shape")?, dtype.clone())?;
     let rank = info.shape.len();
-    let fill_value = json::optional::<Value>(document, "fill_value")?;
+    let fill_value = document.get("fill_value").and_then(|value| fill::declared(value, &dtype));
     // With no fill value, zarr-python leaves out chunks of zeros, or of NaT if they hold times.
     let is_time = matches!(dtype, DataType::DateTime(_) | DataType::TimeDelta(_));
-    if let Some(value) = fill_value.as_ref().or(is_time.then_some(&"NaT".into())) {
+    if let Some(value) = fill_value.or(is_time.then_some(&"NaT".into())) {
         info.fill = fill::parse_v2(value, &dtype, &swap)?.into();
     }
-    let names =
-        json::optional::<Vec<Option<String>>>(&attributes, "_ARRAY_DIMENSIONS").ok().flatten();
+    let names = json::optional::<Vec<Option<String>>>(&attributes, "_ARRAY_DIMENSIONS").ok();
+    let names = names.flatten().or_else(|| nczarr::dims(document, &attributes));
     let mask = (fill_value.is_some() && names.is_some())
         .then(|| fill_as_mask(&info, &attributes))
         .flatten();

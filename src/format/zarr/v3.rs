@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use zarrs_metadata::v3::{ArrayMetadataV3, MetadataV3};
 
-use super::{codecs, consolidated, dtype, fill, grid};
+use super::{codecs, consolidated, dtype, fill, grid, older};
 use crate::array::{ArrayInfo, Attributes};
 use crate::error::{Result, bail, ensure};
 use crate::format::{Chunked, Content, Description, Keys, json};
@@ -37,7 +37,7 @@ pub fn group(store: &SharedStore, path: &str, document: Value) -> Result<Descrip
 
 pub fn array(store: &SharedStore, path: &str, mut document: Value) -> Result<Description> {
     if let Value::Object(members) = &mut document {
-        members.retain(|name, value| !value.is_null() || name == "fill_value");
+        older::v3(members);
     }
     let (fill_value, shown) = (document["fill_value"].clone(), document["codecs"].clone());
     // It may list millions of edges, which `typed` would copy.
@@ -54,7 +54,9 @@ pub fn array(store: &SharedStore, path: &str, mut document: Value) -> Result<Des
     }
     let mut info = ArrayInfo::new(metadata.shape, dtype::from_v3(&metadata.data_type)?)?;
     let rank = info.shape.len();
-    info.fill = fill::parse(&fill_value, &info.dtype)?.into();
+    if let Some(value) = fill::declared(&fill_value, &info.dtype) {
+        info.fill = fill::of_array(value, &info.dtype)?.into();
+    }
     if let Some(names) = metadata.dimension_names {
         ensure!(
             names.len() == rank,
