@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use clap::{CommandFactory, Parser, ValueHint};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::catalog::no_node;
 use crate::config::{Overrides, Settings};
@@ -106,6 +107,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
+    // The usual soft limit of 1024 is too few for the connections of clients and stores.
+    let files = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
     let runtime =
         tokio::runtime::Builder::new_multi_thread().thread_name("http").enable_all().build();
     runtime.context("cannot start threads")?.block_on(async {

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Layers, logging};
@@ -41,9 +40,6 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         "there is nothing to serve; give a location, or --demo"
     );
     let log = logging::start(&settings)?;
-    // The usual soft limit of 1024 files is less than max_connections.
-    let files = getrlimit(Resource::Nofile).maximum;
-    _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
 
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

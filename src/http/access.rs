@@ -117,28 +117,29 @@ impl FromRequestParts<Shared> for Target {
     }
 }
 
-/// On loopback, refuses a foreign name: a web page could otherwise point its own name here.
+/// Whether no public DNS can answer for `name`, which is in lower case.
+fn is_private(name: &str) -> bool {
+    name.rsplit_once('.').is_none_or(|(_, top)| matches!(top, "local" | "internal" | "svc"))
+}
+
+/// Refuses a name that a web page could have pointed here, unless a token keeps that page out.
 pub fn check_host(app: &App, headers: &HeaderMap) -> Result<()> {
     let hosts = &app.service.settings.hosts;
-    let Some(given) = headers.get(header::HOST).filter(|_| app.is_loopback || !hosts.is_empty())
-    else {
-        return Ok(());
-    };
+    let is_guarded = hosts.is_empty() && server_token(app).is_some();
+    let Some(given) = headers.get(header::HOST).filter(|_| !is_guarded) else { return Ok(()) };
     let authority = Authority::try_from(given.as_bytes())
         .map_err(|_| error!(BadRequest, "the Host header is malformed"))?;
-    let name = authority.host().trim_matches(['[', ']']);
-    let listed = |host: &str| {
+    let name = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
+    let name = name.strip_suffix('.').filter(|name| name.contains('.')).unwrap_or(&name);
+    let listed = |host: &String| {
         host == "*"
             || host.eq_ignore_ascii_case(name)
             || host.eq_ignore_ascii_case(authority.as_str())
     };
     // An address cannot be pointed elsewhere, and probes reach a replica by its address.
-    let is_address =
-        name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback() || !app.is_loopback);
-    let known = is_address
-        || listed("localhost")
-        || name.ends_with(".localhost")
-        || hosts.iter().any(|host| listed(host));
+    let known = name.parse::<IpAddr>().is_ok()
+        || name.rsplit('.').next() == Some("localhost")
+        || if hosts.is_empty() { is_private(name) } else { hosts.iter().any(listed) };
     ensure!(known, Forbidden, "the host '{}' is not served; add it with --hosts", excerpt(name));
     Ok(())
 }

@@ -9,13 +9,10 @@ use std::time::Duration;
 use object_store::path::Path;
 use url::{Position, Url};
 
-use super::connect::connect;
 use super::local::LocalStore;
-use super::remote::{Client, RemoteStore};
+use super::remote::RemoteStore;
 use super::{SharedStore, Traffic};
 use crate::error::{Error, Result, bail, error};
-
-const MOST_IN_FLIGHT: usize = 256;
 
 /// An absolute path, or an `s3://`, `gs://`, `az://` or `http(s)://` URL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -164,21 +161,11 @@ impl Location {
                 }));
             }
         };
-        Ok(Arc::new(RemoteStore(Arc::new(Client {
-            objects: connect(url, options)?,
-            prefix: url_path(url)?,
-            runtime: options.runtime.clone(),
-            slots: tokio::sync::Semaphore::new(MOST_IN_FLIGHT),
-            max_age: options.max_age.unwrap_or(Duration::from_secs(10)),
-            can_list: self.cloud().is_some(),
-            has_suffix_ranges: self.cloud() != Some(Cloud::Azure),
-            forbidden_is_absent: options.forbidden_is_absent,
-            traffic: options.traffic.clone(),
-        }))))
+        Ok(Arc::new(RemoteStore::new(url, options)?))
     }
 }
 
-fn url_path(url: &Url) -> Result<Path> {
+pub(super) fn url_path(url: &Url) -> Result<Path> {
     Path::from_url_path(url.path())
         .map_err(|_| error!(BadRequest, "a URL's path has an empty or invalid part"))
 }

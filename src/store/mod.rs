@@ -1,9 +1,7 @@
 //! Keys to versioned byte ranges: local folders, object stores, and maps in memory.
 
 mod blob;
-mod connect;
 mod evidence;
-mod failure;
 mod fresh;
 mod links;
 mod local;

@@ -30,6 +30,22 @@ fn a_foreign_host_is_refused_unless_it_is_configured() {
 }
 
 #[test]
+fn without_a_token_or_hosts_only_names_that_no_web_page_can_own_are_served() {
+    let server = Server::start(&["--demo"]);
+    let get = |host| server.get_with("/v1/nodes", &[("host", host)]);
+    let names = ["arrays:8080", "Desk.Local", "host.docker.internal", "a.b.svc", "a.b.svc.local."];
+    for host in names.into_iter().chain(["10.1.2.3:80", "[fd00::1]", "a.localhost"]) {
+        get(host).ok();
+    }
+    for host in ["a.example", "a.example.", "example.", "a.local.example", "a.notlocal"] {
+        get(host).refused(403, "--hosts");
+    }
+    let guarded = Server::start(&["--demo", "--token", "sesame"]);
+    guarded.get_with("/v1/nodes?access_token=sesame", &[("host", "a.example")]).ok();
+    guarded.get_with("/v1/nodes", &[("host", "a.example")]).refused(401, "token");
+}
+
+#[test]
 fn the_servers_token_guards_every_documented_route() {
     let folder = ramps(&["a"]);
     let server = Server::from(
@@ -155,7 +171,7 @@ fn a_redirect_is_followed_only_inside_the_source_or_an_allowed_prefix() {
     redirect("/in/b".into());
     assert_eq!(server.values("a"), json!([1, 2, 3, 4]));
     redirect("/in/a".into());
-    server.get("/v1/slice/data/a").refused(502, "302");
+    server.get("/v1/slice/data/a").refused(502, "more than 5 times");
     for outside in ["/inner/b".into(), "/in/../inner/b".into(), format!("{}/in/b", other.url)] {
         redirect(outside);
         server.get("/v1/slice/data/a").refused(403, "--allow");

@@ -100,28 +100,6 @@ fn requests_that_wait_for_one_object_share_its_failure() {
 }
 
 #[test]
-fn a_store_that_ignores_ranges_serves_whole_chunks_and_no_wrong_bytes() {
-    let Remote { server, store, .. } = &Remote::start(&[], write_arrays);
-    store.set(|_| Fault::IgnoreRange);
-    assert_eq!(server.values("plain"), json!([1, 2, 3, 4]));
-    server.get("/v1/slice/data/sharded").refused(502, "ignores Range");
-    store.set(|_| Fault::None);
-    assert_eq!(server.values("sharded?sel=0"), 1);
-    store.set(|_| Fault::IgnoreRange);
-    server.get("/v1/slice/data/sharded").refused(502, "ignores Range");
-}
-
-#[test]
-fn a_store_that_refuses_head_requests_does_not_look_empty() {
-    let Remote { server, store, .. } = &Remote::start(&[], |root| {
-        write_ramp(root, &[1 << 18], &[1 << 18], json!({}));
-    });
-    store.set(|seen| if seen.method == "HEAD" { Fault::Status(405) } else { Fault::None });
-    let reply = server.get("/v1/slice/data?sel=5");
-    assert!(reply.status == 502 || reply.json()["data"] == 6, "{}", reply.text());
-}
-
-#[test]
 fn forbidden_means_absent_only_where_that_is_set() {
     let folder = tempfile::tempdir().unwrap();
     write_ramp(&folder, &[4], &[2], json!({}));

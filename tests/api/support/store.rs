@@ -17,6 +17,8 @@ pub struct Seen {
     pub range: Option<String>,
     pub if_match: Option<String>,
     pub authorization: Option<String>,
+    /// The request's line and all its headers.
+    pub head: String,
     /// The length of the body that was sent.
     pub bytes: u64,
     /// How many earlier requests had been answered when it arrived. One round shares a number.
@@ -31,6 +33,12 @@ pub enum Fault {
     Redirect(String),
     /// A status with this body.
     Message(u16, &'static str),
+    /// A status with these header lines and this body.
+    Answer(u16, String, String),
+    /// The usual answer, with these header lines as well.
+    Headers(&'static str),
+    /// The whole object in chunks, with no length.
+    Chunked,
     Reset,
     /// Closes the connection in order, without an answer.
     Close,
@@ -107,14 +115,20 @@ impl State {
                 range: header("range"),
                 if_match: header("if-match"),
                 authorization: header("authorization"),
+                head: head.join("\n"),
                 bytes: 0,
                 round: self.answered.lock().unwrap().len(),
             };
             let policy = self.policy.lock().unwrap().clone();
             let fault = policy(&seen);
             let (status, headers, mut body) = self.answer(&seen, &fault);
-            let head =
-                format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
+            let mut framing = format!("Content-Length: {}", body.len());
+            if matches!(fault, Fault::Chunked) && !body.is_empty() {
+                framing = "Transfer-Encoding: chunked".into();
+                let size = format!("{:x}\r\n", body.len());
+                body = [size.as_bytes(), &body, b"\r\n0\r\n\r\n"].concat();
+            }
+            let head = format!("HTTP/1.1 {status} -\r\n{framing}\r\n{headers}\r\n");
             body.truncate(if seen.method == "HEAD" {
                 0
             } else {
@@ -140,6 +154,9 @@ impl State {
         match fault {
             Fault::Status(status) => return bare(*status),
             Fault::Message(status, body) => return (*status, String::new(), (*body).into()),
+            Fault::Answer(status, lines, body) => {
+                return (*status, lines.clone(), body.clone().into());
+            }
             Fault::Redirect(to) => return (302, format!("Location: {to}\r\n"), Vec::new()),
             Fault::Delay(delay) => std::thread::sleep(*delay),
             _ => {}
@@ -160,7 +177,11 @@ impl State {
         } else {
             headers += &format!("ETag: {etag}\r\n");
         }
-        let asked = seen.range.as_ref().filter(|_| !matches!(fault, Fault::IgnoreRange));
+        if let Fault::Headers(lines) = fault {
+            headers += lines;
+        }
+        let ignores_range = matches!(fault, Fault::IgnoreRange | Fault::Chunked);
+        let asked = seen.range.as_ref().filter(|_| !ignores_range);
         let (status, range) = match asked
             .and_then(|range| range.strip_prefix("bytes=")?.split_once('-'))
         {

@@ -1,0 +1,95 @@
+//! Lists a bucket, a page at a time. A key that no path can name is passed over.
+
+use object_store::path::Path;
+use serde::Deserialize;
+
+use super::client::Client;
+use super::failure::Outcome;
+use super::signer::Ask;
+use crate::error::{Result, ensure, error};
+use crate::memory::MIB;
+use crate::store::Entry;
+
+/// Azure's pages are the longest, with 5,000 blobs.
+const LONGEST_PAGE: u64 = 32 * MIB;
+/// Ten million keys on S3 and GCS.
+const MOST_PAGES: usize = 10_000;
+
+/// A page as S3 and GCS write it, or, by the other names, as Azure does.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Page {
+    #[serde(rename = "Contents", alias = "Blob")]
+    files: Vec<Key>,
+    #[serde(rename = "CommonPrefixes", alias = "BlobPrefix")]
+    folders: Vec<Key>,
+    /// Azure has the two lists one level down.
+    #[serde(rename = "Blobs")]
+    inner: Option<Box<Page>>,
+    #[serde(rename = "NextContinuationToken", alias = "NextMarker")]
+    next: String,
+}
+
+#[derive(Deserialize)]
+struct Key {
+    #[serde(rename = "Key", alias = "Prefix", alias = "Name")]
+    text: String,
+}
+
+/// What lies directly below `folder`, or `None` if the store does not let us list.
+pub async fn entries(client: &Client, folder: &Path) -> Result<Option<Vec<Entry>>> {
+    let mut entries = Vec::new();
+    let is_listed = visit(client, folder, Some("/"), |entry| entries.push(entry)).await?;
+    Ok(is_listed.then_some(entries))
+}
+
+/// Shows `visitor` what lies below `folder`: without a delimiter, every file at any depth, by its
+/// relative path. Returns whether the store lets us list.
+async fn visit(
+    client: &Client,
+    folder: &Path,
+    delimiter: Option<&'static str>,
+    mut visitor: impl FnMut(Entry),
+) -> Result<bool> {
+    let prefix = if folder.is_root() { String::new() } else { format!("{folder}/") };
+    let mut token = None;
+    for _ in 0..MOST_PAGES {
+        let ask = Ask::Page { prefix: &prefix, delimiter, token: token.as_deref() };
+        let Some(mut page) = client.retry(|| fetch(client, &ask)).await? else { return Ok(false) };
+        let next = std::mem::take(&mut page.next);
+        let Page { files, folders, .. } = page.inner.take().map_or(page, |inner| *inner);
+        let files = files.iter().map(|key| (Some(key.text.as_str()), false));
+        let folders = folders.iter().map(|key| (key.text.strip_suffix('/'), true));
+        for (key, is_folder) in folders.chain(files) {
+            // That leaves out `a//b`, and the empty object by which some tools mark a folder.
+            if let Some(name) = key.and_then(|key| key.strip_prefix(&prefix))
+                && Path::parse(name).is_ok_and(|path| !path.is_root() && path.as_ref() == name)
+            {
+                visitor(Entry { name: name.into(), is_folder });
+            }
+        }
+        if next.is_empty() {
+            return Ok(true);
+        }
+        ensure!(token.as_ref() != Some(&next), StoreFailed, "the store's listing does not advance");
+        token = Some(next);
+    }
+    Err(error!(TooLarge, "its listing has more than {MOST_PAGES} pages"))
+}
+
+async fn fetch(client: &Client, ask: &Ask<'_>) -> Outcome<Option<Page>> {
+    let answer = match client.send(ask).await? {
+        Ok(answer) => answer,
+        Err(refusal) => {
+            // Azure hides a container whose blobs alone are public behind a 404.
+            let is_unlistable = refusal.lacks_permission()
+                || refusal.is_absence()
+                || matches!(refusal.status.as_u16(), 405 | 501);
+            let is_first = matches!(ask, Ask::Page { token: None, .. });
+            return if is_unlistable && is_first { Ok(None) } else { Err(refusal.into()) };
+        }
+    };
+    let body = answer.content(LONGEST_PAGE).await?;
+    let page = body.and_then(|body| quick_xml::de::from_reader(&body[..]).ok());
+    Ok(Some(page.ok_or_else(|| error!(StoreFailed, "the store's listing is not valid"))?))
+}
