@@ -88,6 +88,20 @@ fn a_server_without_ranges_or_lengths_is_read_whole() {
 }
 
 #[test]
+fn an_object_that_is_read_whole_is_not_kept_if_a_change_would_not_show() {
+    let Remote { server, store, folder } = &serve("", |_| Fault::None);
+    let chunk = |value: &str| Fault::Answer(200, String::new(), value.repeat(1 << 20));
+    write_metadata(
+        folder.path().join("text"),
+        &metadata("uint8", &[1 << 20], &[1 << 20], json!({})),
+    );
+    for (letter, code) in [("a", 97), ("b", 98)] {
+        store.set(move |seen| if seen.key == "text/c/0" { chunk(letter) } else { Fault::None });
+        assert_eq!(server.values("text?sel=5"), code);
+    }
+}
+
+#[test]
 fn a_large_object_is_not_read_whole_for_a_part() {
     let Remote { server, folder, .. } = &serve("", |_| Fault::IgnoreRange);
     let array = folder.path().join("large");

@@ -264,7 +264,7 @@ impl Object {
         drop(answer);
         let kept = || {
             let is_current = |Found { version, .. }: &Found| {
-                version.conclusive && validators.clone().version(version.size).tag == version.tag
+                validators.clone().version(version.size).tag == version.tag
             };
             WHOLES.get(&self.id()).filter(is_current).map(|whole| whole.part(want))
         };
@@ -296,7 +296,10 @@ impl Object {
             ),
         };
         let whole = download(answer, LARGEST_WHOLE).await?.ok_or(too_large)?;
-        WHOLES.insert(self.id(), whole.clone());
+        // Otherwise another content could come with the same tag.
+        if whole.version.conclusive {
+            WHOLES.insert(self.id(), whole.clone());
+        }
         Ok(Some(whole.part(want)))
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
-use rustls_platform_verifier::ConfigVerifierExt;
+use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Position, Url};
 
@@ -49,7 +49,11 @@ impl Pool {
     }
 
     fn new() -> Result<Self> {
-        let tls = rustls::ClientConfig::with_platform_verifier()
+        let provider = rustls::crypto::aws_lc_rs::default_provider().into();
+        let tls = rustls::ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(BuilderVerifierExt::with_platform_verifier)
+            .map(|builder| builder.with_no_client_auth())
             .map_err(|cause| error!(Internal, "cannot load TLS certificates: {cause}"))?;
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let limit = (descriptors / 2).clamp(4, MOST_CONNECTIONS) as usize;

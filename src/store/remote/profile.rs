@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use axum::http;
 use bytes::Bytes;
+use futures::FutureExt;
 use object_store::CredentialProvider;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, AwsCredential};
 use reqsign_aws_v4::{Credential, DefaultCredentialProvider, SharedConfig};
@@ -54,8 +55,11 @@ pub fn apply(mut builder: AmazonS3Builder, options: &StoreOptions) -> Result<Ama
         .with_sleep(system);
     // This only reads files, so it never waits.
     let config = SharedConfig::new().with_profile(name);
-    let profile = futures::executor::block_on(config.load(&context))
-        .map_err(|_| error!(BadRequest, "the AWS config or credentials file is not valid"))?;
+    let profile = config
+        .load(&context)
+        .now_or_never()
+        .and_then(Result::ok)
+        .ok_or_else(|| error!(BadRequest, "the AWS config or credentials file is not valid"))?;
     if !CREDENTIAL_KEYS.iter().any(|key| profile.get(key).is_some()) {
         // One that only sets a region leaves credentials to the machine.
         ensure!(
