@@ -26,6 +26,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         max_response: 4 * MIB,
         max_chunks: 4096,
         max_decoded: 16 * MIB,
+        patience: std::time::Duration::MAX,
     };
     Engine::new(options).expect("a thread can be started")
 });
@@ -92,10 +93,11 @@ fn draw(rng: &mut Rng, shape: &[u64]) -> Selection {
 
 /// Decoding only what is needed must agree with decoding whole chunks, wherever that succeeds.
 async fn compare(values: SharedValues, selection: Selection) -> Result<()> {
-    let work = Plan::new(&ENGINE, values.clone(), &selection).checked_work()?;
+    let reading = Reading::new(&ENGINE, None, 0);
+    let work = Plan::new(&reading, values.clone(), &selection).checked_work()?;
     let takes = selection.takes();
-    let partial = refusable(Reading::new(&ENGINE, work).slab(&values, &takes).await);
-    let whole = Reading::checking(&ENGINE).slab(&values, &takes).await?;
+    let partial = refusable(reading.admit(work)?.slab(&values, &takes).await);
+    let whole = reading.checking().slab(&values, &takes).await?;
     let partial = partial.expect("a part can be read, since the whole can");
     // Variable-length values lie in the order in which their chunks arrived.
     assert!(values.info().dtype.is_varlen() || partial.values[..] == whole.values[..]);

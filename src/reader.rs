@@ -47,15 +47,15 @@ impl Reader {
 
     /// Reads from the array at `path` below the location. The format is `raw` unless one is given.
     pub async fn read(&self, path: &str, request: &Request) -> Result<Slice> {
-        let (path, format) = (join(&self.root, path), request.format.unwrap_or(Format::Raw));
-        let Service { engine, catalog, settings, .. } = &self.service;
-        let attempt = || async {
+        let (path, format) = (&join(&self.root, path), request.format.unwrap_or(Format::Raw));
+        let Service { catalog, settings, .. } = &self.service;
+        let attempt = |snapshot| async move {
             let Answer { header, length, body, .. } =
-                Answer::new(engine, catalog, &path, request, format, settings.max_pixels).await?;
+                Answer::new(&snapshot, path, request, format, settings.max_pixels).await?;
             let body = Payload::begin(body, length).await?.into_body();
             Ok(Slice { shape: header.shape, dtype: header.dtype.to_string(), body })
         };
-        catalog.afresh(&path, attempt).await
+        catalog.read(attempt).await
     }
 }
 

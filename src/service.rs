@@ -21,6 +21,8 @@ pub struct Service {
 impl Service {
     /// Reads nothing yet, so a source that is unreachable does not stop the rest.
     pub fn new(settings: Settings) -> Result<Self> {
+        // Whoever holds memory and has stalled is dropped within this time.
+        let patience = settings.client_timeout.0.max(settings.store_timeout.0.saturating_mul(2));
         let engine = Engine::new(EngineOptions {
             threads: settings.threads.get(),
             cache_size: settings.cache_size.0,
@@ -29,9 +31,10 @@ impl Service {
             max_response: settings.max_response.0,
             max_chunks: settings.max_chunks,
             max_decoded: settings.max_decoded.0,
+            patience,
         })?;
         let (traffic, mut sources) = (Arc::default(), BTreeMap::new());
-        let indexes = Indexes::new(Engine::metadata_capacity(&engine.options));
+        let indexes = Indexes::new(Engine::metadata_capacity(&engine.options), patience);
         for (name, source) in &settings.sources {
             let usable = !matches!(name.as_str(), "" | "." | "..") && !name.contains('/');
             ensure!(

@@ -14,6 +14,17 @@ pub struct Target<'a> {
     pub item: usize,
 }
 
+/// The size of a packed array.
+///
+/// # Panics
+///
+/// If it is too large to state.
+pub fn packed_len(shape: &[u64], item: usize) -> usize {
+    let times = |len: usize, &edge: &u64| len.checked_mul(edge.try_into().ok()?);
+    let len = if shape.contains(&0) { Some(0) } else { shape.iter().try_fold(item, times) };
+    len.expect("an array's size was checked against a limit")
+}
+
 /// One loop of the copy, as byte offsets into the source and the target.
 enum Loop {
     Even { len: usize, from: isize, to: isize },
@@ -37,16 +48,18 @@ pub unsafe fn copy(view: &View, takes: &[Take], target: &Target) {
     let mut loops: SmallVec<[Loop; 4]> = SmallVec::new();
     for (axis, take) in takes.iter().enumerate() {
         let strides = (view.layout.strides[axis] as isize, packed.strides[axis] as isize);
-        let offsets = |n: u64| {
-            assert!(take.target(n) < shape[axis], "a take leaves its target");
-            (take.source(n) as isize * strides.0, take.target(n) as isize * strides.1)
-        };
+        let is_inside = take.target_hull().is_some_and(|targets| targets.end <= shape[axis]);
+        assert!(is_inside, "a take leaves its target");
+        let offsets =
+            |n: u64| (take.source(n) as isize * strides.0, take.target(n) as isize * strides.1);
         let len = take.len();
         if len > 1 && take.step().is_none() {
+            let sources = take.source(0)..=take.last_source();
+            assert!((0..len).all(|n| sources.contains(&take.source(n))), "a take is not sorted");
             loops.push(Loop::Listed((0..len).map(offsets).collect()));
             continue;
         }
-        let (first, _last) = (offsets(0), offsets(len - 1));
+        let first = offsets(0);
         (from, to) = (from + first.0, to + first.1);
         if len > 1 {
             let second = offsets(1);

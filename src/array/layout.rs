@@ -44,14 +44,21 @@ impl Layout {
     }
 
     /// The bytes from the first to the last element of `takes`, none of which is empty.
+    ///
+    /// # Panics
+    ///
+    /// If an element lies before the first byte, or too far for an `i64`.
     pub fn hull(&self, takes: &[Take], item: usize) -> Range<u64> {
-        let (mut low, mut high) = (self.offset, self.offset + item as i64);
-        for (take, stride) in takes.iter().zip(&self.strides) {
-            let (a, b) = (take.source(0) as i64 * stride, take.last_source() as i64 * stride);
-            low += a.min(b);
-            high += a.max(b);
-        }
-        low as u64..high as u64
+        let checked = || {
+            let (mut low, mut high) = (self.offset, self.offset.checked_add(item as i64)?);
+            for (take, &stride) in takes.iter().zip(&self.strides) {
+                let reach = |source: u64| i64::try_from(source).ok()?.checked_mul(stride);
+                let (a, b) = (reach(take.source(0))?, reach(take.checked_last_source()?)?);
+                (low, high) = (low.checked_add(a.min(b))?, high.checked_add(a.max(b))?);
+            }
+            Some(u64::try_from(low).ok()?..u64::try_from(high).ok()?)
+        };
+        checked().expect("a take leaves its layout")
     }
 
     /// Splits `takes` into windows of at most `most` bytes that skip no more than `gap` at once.
@@ -82,7 +89,7 @@ pub struct Windows {
 impl Windows {
     fn is_compact(&self, takes: &[Take]) -> bool {
         let mut inner = self.item as u64;
-        self.outward.iter().filter(|&&axis| takes[axis].len() > 1).all(|&axis| {
+        self.outward.iter().filter(|&&axis| takes[axis].has_several_sources()).all(|&axis| {
             let (take, stride) = (&takes[axis], self.layout.strides[axis].unsigned_abs());
             let skipped = (take.widest_step() * stride).saturating_sub(inner);
             inner += (take.last_source() - take.source(0)) * stride;
@@ -97,11 +104,15 @@ impl Iterator for Windows {
     fn next(&mut self) -> Option<Window> {
         let mut takes = self.pending.pop()?;
         while !self.is_compact(&takes)
-            && let Some(&axis) = self.outward.iter().rfind(|&&axis| takes[axis].len() > 1)
+            && let Some(&axis) =
+                self.outward.iter().rfind(|&&axis| takes[axis].has_several_sources())
         {
             let (len, mut later) = (takes[axis].len(), takes.clone());
-            later[axis] = takes[axis].part(len / 2..len, 0);
-            takes[axis] = takes[axis].part(0..len / 2, 0);
+            // Repeats of an index stay together, so that no bytes are in two windows.
+            let middle = takes[axis].source(len / 2).max(takes[axis].source(0) + 1);
+            let at = takes[axis].count_below(middle);
+            later[axis] = takes[axis].part(at..len, 0);
+            takes[axis] = takes[axis].part(0..at, 0);
             if self.layout.strides[axis] < 0 {
                 std::mem::swap(&mut takes, &mut later);
             }

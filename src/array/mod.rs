@@ -3,6 +3,7 @@
 //! Values are little-endian wherever they are not behind a [`View`].
 
 mod copy;
+mod coverage;
 mod dtype;
 mod layout;
 mod number;

@@ -1,9 +1,9 @@
 //! The engine's product: some values, and their place in the result.
 
-use super::copy::{Target, copy};
+use super::copy::{Target, copy, packed_len};
 use super::{Layout, Swap};
 use crate::error::Result;
-use crate::grid::{Coords, Take, Takes, volume};
+use crate::grid::{Coords, Take, Takes};
 use crate::memory::Buffer;
 
 /// Values as they were stored. Only the elements that a piece takes are meaningful.
@@ -54,7 +54,7 @@ impl Piece<'_> {
     pub fn gather(&self, item: usize) -> Buffer {
         let shape: Coords = self.takes.iter().map(Take::len).collect();
         let takes: Takes = self.takes.iter().map(Take::renumbered).collect();
-        let mut packed = Buffer::new(volume(shape.iter().copied()) as usize * item);
+        let mut packed = Buffer::new(packed_len(&shape, item));
         let target = Target { start: packed.as_mut_ptr(), shape: &shape, item };
         // SAFETY: `packed` is ours alone, and has room for `shape`.
         unsafe { copy(&self.view, &takes, &target) };

@@ -4,20 +4,8 @@ use std::sync::Arc;
 
 use super::{Node, Source};
 use crate::error::Result;
-use crate::format::{Description, Probe, asdf, icechunk, kerchunk, n5, zarr};
-use crate::store::{Entry, Evidence};
-
-/// The endings of the files that hold arrays.
-const FILE_ENDINGS: [&str; 2] = ["asdf", "json"];
-/// Files that describe their folder, and are not nodes themselves.
-const FOLDER_METADATA: [&str; 2] = ["zarr.json", "attributes.json"];
-
-/// The ending of `key`, if it is one that a file of arrays has.
-pub fn file_ending(key: &str) -> Option<&'static str> {
-    let name = key.rsplit('/').next().filter(|name| !FOLDER_METADATA.contains(name))?;
-    let (_, ending) = name.rsplit_once('.')?;
-    FILE_ENDINGS.into_iter().find(|known| known.eq_ignore_ascii_case(ending))
-}
+use crate::format::{Description, Probe, icechunk, kit, n5, zarr};
+use crate::store::{Entry, Versions};
 
 /// The node whose own metadata lies at `key`.
 pub async fn detect(source: &Source, probe: &Probe, key: &str) -> Result<Option<Node>> {
@@ -27,13 +15,11 @@ pub async fn detect(source: &Source, probe: &Probe, key: &str) -> Result<Option<
 async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<Description>> {
     // References count from the source's own keys, and could otherwise nest without end.
     let in_source = Arc::ptr_eq(&probe.store, &source.store);
-    let file = match file_ending(key) {
-        Some("asdf") => asdf::detect(probe, key).await?,
-        Some(_) if in_source => kerchunk::detect(probe, key, &source.indexes).await?,
-        _ => None,
-    };
-    if file.is_some() {
-        return Ok(file);
+    if in_source
+        && kit::has_known_ending(key)
+        && let Some(file) = kit::detect(probe, key).await?
+    {
+        return Ok(Some(file));
     }
     if let Some(description) = zarr::detect_v3(probe, key).await? {
         return Ok(Some(description));
@@ -41,12 +27,14 @@ async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<De
     // One more round trip covers the rest.
     let repository = async {
         match in_source {
-            true => icechunk::detect(probe, key, &source.revision, &source.indexes).await,
+            true => icechunk::detect(probe, key, &source.revision).await,
             false => Ok(None),
         }
     };
     let (v2, n5, repository) =
         futures::join!(zarr::detect_v2(probe, key), n5::detect(probe, key), repository,);
+    // The store has just said that a key is absent, so this is a web server that hides dot files.
+    let v2 = v2.or_else(|error| if error.is_denied() { Ok(None) } else { Err(error) });
     [v2, n5, repository].into_iter().find_map(Result::transpose).transpose()
 }
 
@@ -54,13 +42,19 @@ async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<De
 pub async fn root(source: &Source, probe: &Probe) -> Result<Option<Node>> {
     if !source.entry.is_empty() {
         // It was named on purpose, so its ending does not matter.
-        let file = match asdf::detect(probe, &source.entry).await? {
-            None => kerchunk::detect(probe, &source.entry, &source.indexes).await?,
-            found => found,
-        };
+        let file = kit::detect(probe, &source.entry).await?;
         return Ok(file.map(|description| Node::new(Arc::new(description))));
     }
-    probe.watch.add(Evidence::lasting(source.store.origin().max_age));
+    if let Some(Source { store, links, entry, .. }) = source.as_file.as_deref() {
+        // Servers answer for a folder in many ways, none of which is this source's fault.
+        let probe = Probe { links: links.clone(), ..probe.on(store.clone()) };
+        if let Ok(Some(file)) = kit::File::open(&probe, entry).await
+            && let Some(description) = kit::describe(file).await?
+        {
+            return Ok(Some(Node::new(Arc::new(description))));
+        }
+    }
+    probe.watch.add(Versions::lasting(source.store.origin().max_age));
     // A local folder that is gone fails here.
     if !source.store.origin().remote {
         source.store.list("").await?;
@@ -70,5 +64,5 @@ pub async fn root(source: &Source, probe: &Probe) -> Result<Option<Node>> {
 
 /// Whether a listed entry is worth probing.
 pub fn may_be_node(entry: &Entry) -> bool {
-    !entry.name.starts_with('.') && (entry.is_folder || file_ending(&entry.name).is_some())
+    !entry.name.starts_with('.') && (entry.is_folder || kit::has_known_ending(&entry.name))
 }

@@ -1,35 +1,29 @@
 //! Path to node: sources, format detection, listing and freshness.
 
 mod detect;
-mod guard;
 mod node;
+mod snapshot;
 mod source;
 mod walk;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt};
 pub use node::{Array, Node};
+pub use snapshot::{Children, Snapshot};
 pub use source::Source;
 
 use crate::error::{Error, Kind, Result, ensure, error, excerpt};
-use crate::format::{Content, Probe, asdf};
+use crate::format::{Content, Probe, asdf, kit};
 use crate::read::Engine;
-use crate::store::{Entry, Evidence, Fresh, FreshCache, SharedStore, Watch, join};
+use crate::store::{Entry, Fresh, FreshCache, SharedStore, Time, Versions, Watch, join};
 
 const MAX_DEPTH: usize = 64;
 
-/// Some children of a group, in order of name.
-pub struct Children {
-    /// A child that cannot be read comes with the reason.
-    pub nodes: Vec<(String, Result<Arc<Node>>)>,
-    /// The name after which the next page starts.
-    pub next: Option<String>,
-    /// Whether the store can list. If not, children may exist that are not shown.
-    pub listable: bool,
-}
+/// A node, with the versions of its metadata.
+type Opened = Arc<Fresh<Arc<Node>>>;
 
 pub struct Shared {
     sources: BTreeMap<String, Source>,
@@ -40,6 +34,8 @@ pub struct Shared {
 }
 
 /// Paths begin with a source's name, and run through folders, groups and files.
+///
+/// Nodes are had only from the [`Snapshot`] that [`Self::read`] gives.
 #[derive(Clone)]
 pub struct Catalog(Arc<Shared>);
 
@@ -61,80 +57,64 @@ impl Catalog {
         self.0.sources.get(name).ok_or_else(|| no_source(name))
     }
 
-    pub async fn node(&self, path: &str) -> Result<Arc<Node>> {
-        let path = path.trim_end_matches('/').to_owned();
-        if let Some(entry) = self.0.nodes.current(&path) {
-            return Ok(entry.value.clone());
+    /// The node at `path`, as it was at some time from `since` on.
+    async fn node(&self, path: &str, since: Time) -> Result<Opened> {
+        if let Some(entry) = self.0.nodes.current(path, since) {
+            return Ok(entry);
         }
         let plain =
             path.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.contains('\0'));
-        ensure!(plain, NotFound, "'{}' has an empty, '.' or '..' part", excerpt(&path));
+        ensure!(plain, NotFound, "'{}' has an empty, '.' or '..' part", excerpt(path));
         ensure!(
             path.split('/').count() <= MAX_DEPTH,
             TooLarge,
             "a path may have at most {MAX_DEPTH} parts"
         );
-        let catalog = self.clone();
-        self.0.engine.run(async move { Ok(catalog.entry(&path).await?.value.clone()) }).await
+        self.entry(path, since).await
     }
 
-    /// Runs `read`, and once more if a file that describes `path` was rewritten within `max_age`.
-    pub async fn afresh<T, F>(&self, path: &str, read: impl Fn() -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let known = self.0.nodes.current(&path.trim_end_matches('/').to_owned());
-        let outcome = read().await;
-        let is_outdated = known.is_some_and(|entry| entry.value.is_outdated());
-        let changed = match outcome {
-            Err(error) if error.kind() == Kind::Changed => Some(error),
-            outcome if !is_outdated => return outcome,
-            // An answer holds memory that the next attempt may need.
-            outcome => {
-                drop(outcome);
-                None
-            }
+    /// Each node is opened by a task of its own, since a deep path would overflow the stack.
+    fn entry(&self, path: &str, since: Time) -> BoxFuture<'static, Result<Opened>> {
+        let (catalog, path) = (self.clone(), path.to_owned());
+        let open = async move {
+            catalog.0.nodes.get_or_load(&path, since, catalog.load(&path, since)).await
         };
-        let (catalog, path) = (self.clone(), format!("{path}/"));
-        let forget = async move {
-            let mut forgot = false;
-            for (end, _) in path.match_indices('/') {
-                forgot |= catalog.0.nodes.forget_if_changed(&path[..end].to_owned()).await?;
-            }
-            Ok(forgot)
-        };
-        let forgot = self.0.engine.run(forget).await?;
-        match changed {
-            Some(error) if !forgot && !is_outdated => Err(error),
-            _ => read().await,
-        }
+        self.0.engine.run(open).boxed()
     }
 
-    fn entry<'a>(&'a self, path: &'a str) -> BoxFuture<'a, Result<Arc<Fresh<Arc<Node>>>>> {
-        async move { self.0.nodes.get_or_load(&path.to_owned(), false, self.load(path)).await }
-            .boxed()
-    }
-
-    async fn load(&self, path: &str) -> Result<Arc<Fresh<Arc<Node>>>> {
+    async fn load(&self, path: &str, since: Time) -> Result<Opened> {
         let source = self.source(path)?;
         let key = join(&source.entry, path.split_once('/').map_or("", |(_, inner)| inner));
         let probe = Probe {
             store: source.store.clone(),
             links: source.links.clone(),
             watch: Watch::default(),
+            indexes: source.indexes.clone(),
             limit: self.0.max_metadata,
         };
-        // Asking the store directly takes one round trip, however deep the node lies.
-        let node = match (detect::detect(source, &probe, &key).await?, path.rsplit_once('/')) {
+        // Asking the store directly takes one round trip, however deep the node lies. What may lie
+        // inside a file is first looked for there, since the store has nothing at such a key.
+        let parent = path.rsplit_once('/');
+        let may_be_inside =
+            !source.entry.is_empty() || key.rsplit('/').skip(1).any(kit::has_known_ending);
+        let is_inside = match parent.filter(|_| may_be_inside) {
+            Some((parent, _)) => match self.entry(parent, since).await {
+                Err(error) if error.kind() == Kind::NotFound => !source.entry.is_empty(),
+                parent => parent?.value.is_in_file(source),
+            },
+            None => false,
+        };
+        let direct = if is_inside { None } else { detect::detect(source, &probe, &key).await? };
+        let node = match (direct, parent) {
             (Some(node), _) => Some(node),
             (None, None) => detect::root(source, &probe).await?,
             (None, Some((parent, name))) => {
-                self.through_parent(source, &probe, parent, name).await?
+                self.through_parent(source, &probe, parent, name, since).await?
             }
         };
         let node = node.ok_or_else(|| no_node(path))?.or_sparse(&self.0.engine, &probe).await?;
-        let (bytes, evidence) = (node.footprint(), probe.watch.finish());
-        Ok(Fresh::new(Arc::new(node.guarded(&evidence)), evidence, bytes))
+        let bytes = node.footprint();
+        Ok(Fresh::new(Arc::new(node), probe.watch.finish(), bytes))
     }
 
     /// Finds a node that lies inside a file, in consolidated metadata, or is a plain folder.
@@ -144,21 +124,20 @@ impl Catalog {
         probe: &Probe,
         parent: &str,
         name: &str,
+        since: Time,
     ) -> Result<Option<Node>> {
-        // A task of its own, since a deep path would otherwise overflow the stack.
-        let (catalog, path) = (self.clone(), parent.to_owned());
-        let entry = match self.0.engine.run(async move { catalog.entry(&path).await }).await {
+        let entry = match self.entry(parent, since).await {
             Err(error) if error.kind() == Kind::NotFound => return Ok(None),
             entry => entry?,
         };
-        probe.watch.add(entry.evidence());
+        probe.watch.add(entry.versions.clone());
         let (store, prefix) = match &entry.value.description.content {
             Content::Array { .. } => {
                 let array = &entry.value.description;
                 return Ok(asdf::is_value_of(array, name).then(|| Node::new(array.clone())));
             }
             Content::Tree(children) => {
-                return children.get(name).map(|child| Ok(Node::new(child.clone()?))).transpose();
+                return Ok(children.child(&probe.watch, name).await?.map(Node::new));
             }
             Content::Folder { store, prefix } => (store, prefix),
         };
@@ -169,7 +148,7 @@ impl Catalog {
             return Ok(Some(node));
         }
         let listing = self.listing(parent, store, prefix).await?;
-        probe.watch.add(listing.evidence());
+        probe.watch.add(listing.versions.clone());
         let folder = Entry { name: name.into(), is_folder: true };
         let found =
             listing.value.as_ref().is_some_and(|entries| entries.binary_search(&folder).is_ok());
@@ -184,7 +163,7 @@ impl Catalog {
         prefix: &str,
     ) -> Result<Arc<Fresh<Option<Vec<Entry>>>>> {
         let load = async {
-            let evidence = Evidence::lasting(store.origin().max_age);
+            let versions = Versions::lasting(store.origin().max_age);
             let mut entries = store.list(prefix).await?;
             let mut bytes = 0;
             if let Some(entries) = &mut entries {
@@ -195,49 +174,33 @@ impl Catalog {
                     .map(|entry| (size_of::<Entry>() + entry.name.len()) as u64)
                     .sum();
             }
-            Ok(Fresh::new(entries, evidence, bytes))
+            Ok(Fresh::new(entries, versions, bytes))
         };
-        self.0.listings.get_or_load(&path.to_owned(), false, load).await
+        self.0.listings.get_or_load(&path.to_owned(), 0, load).await
     }
 
-    /// Up to `limit` children of the node at `path`, with names after `after`.
-    pub async fn children(
+    /// The names of up to `limit` children of `node`, after `after`, and whether it can list them.
+    async fn names(
         &self,
         path: &str,
-        after: Option<String>,
+        node: &Node,
+        after: Option<&str>,
         limit: usize,
-    ) -> Result<Children> {
-        let (catalog, node, path) =
-            (self.clone(), self.node(path).await?, path.trim_end_matches('/').to_owned());
-        let page = async move {
-            let later = |name: &&String| after.as_ref().is_none_or(|after| *name > after);
-            let (names, listable): (Vec<String>, _) = match &node.description.content {
-                Content::Array { .. } => (Vec::new(), true),
-                Content::Tree(children) => {
-                    (children.keys().filter(later).take(limit + 1).cloned().collect(), true)
-                }
-                Content::Folder { store, prefix } => {
-                    let listing = catalog.listing(&path, store, prefix).await?;
-                    let names = listing.value.iter().flatten().map(|entry| &entry.name);
-                    (
-                        names.filter(later).take(limit + 1).cloned().collect(),
-                        listing.value.is_some(),
-                    )
-                }
-            };
-            let next = (names.len() > limit).then(|| names[limit - 1].clone());
-            let child = async |name: String| {
-                let node = catalog.node(&join(&path, &name)).await;
-                (name, node)
-            };
-            let mut nodes: Vec<_> =
-                futures::stream::iter(names).take(limit).map(child).buffered(32).collect().await;
-            nodes.retain(|(_, node)| {
-                !node.as_ref().is_err_and(|error| error.kind() == Kind::NotFound)
-            });
-            Ok(Children { nodes, next, listable })
-        };
-        self.0.engine.run(page).await
+    ) -> Result<(Vec<String>, bool)> {
+        let later = |name: &&String| after.is_none_or(|after| name.as_str() > after);
+        Ok(match &node.description.content {
+            Content::Array { .. } => (Vec::new(), true),
+            Content::Tree(children) => {
+                let mut names = children.names().await?;
+                names.sort_unstable();
+                (names.iter().filter(later).take(limit).cloned().collect(), true)
+            }
+            Content::Folder { store, prefix } => {
+                let listing = self.listing(path, store, prefix).await?;
+                let names = listing.value.iter().flatten().map(|entry| &entry.name);
+                (names.filter(later).take(limit).cloned().collect(), listing.value.is_some())
+            }
+        })
     }
 }
 

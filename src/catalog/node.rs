@@ -4,19 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::guard::Guarded;
 use crate::array::Attributes;
 use crate::error::{Result, error};
 use crate::format::{Content, Description, Mask, Probe, unique_id};
 use crate::grid::Axis;
 use crate::read::{Dense, Engine, SharedValues};
 use crate::sparse::{self, Sparse};
-use crate::store::{Evidence, SharedStore};
+use crate::store::SharedStore;
 
 pub struct Node {
     pub description: Arc<Description>,
     pub array: Option<Array>,
-    guard: Option<Arc<Guarded>>,
 }
 
 pub struct Array {
@@ -49,7 +47,7 @@ impl Node {
             }),
             _ => None,
         };
-        Self { description, array, guard: None }
+        Self { description, array }
     }
 
     pub fn folder(store: &SharedStore, prefix: String) -> Self {
@@ -80,18 +78,33 @@ impl Node {
         Ok(Self { array: Some(array), ..self })
     }
 
-    /// The node, with its array's reads checked against the `metadata` that describes it.
-    pub(super) fn guarded(mut self, metadata: &Evidence) -> Self {
-        if let Some(array) = &mut self.array {
-            let guard = Arc::new(Guarded::new(array.values.clone(), metadata.clone()));
-            array.values = guard.clone();
-            self.guard = Some(guard);
-        }
-        self
+    /// Whether chunks mean the same here as in `earlier`, and if so, whether the array has grown.
+    pub(super) fn continues(&self, earlier: &Self) -> Option<bool> {
+        let (new, old) = match (&self.array, &earlier.array) {
+            _ if self.attributes() != earlier.attributes() => return None,
+            (Some(new), Some(old)) => (new, old),
+            (new, old) => return (new.is_none() && old.is_none()).then_some(false),
+        };
+        let (now, then) = (new.values.info(), old.values.info());
+        let order = |node: &Self| match &node.description.content {
+            Content::Array { chunked, .. } => {
+                Some((chunked.encoding.axes(chunked.grid.len()), chunked.encoding.swap.clone()))
+            }
+            _ => None,
+        };
+        let is_alike = (&now.dtype, &now.fill, &now.dims) == (&then.dtype, &then.fill, &then.dims)
+            && (&new.codecs, &new.subchunks) == (&old.codecs, &old.subchunks)
+            && order(self) == order(earlier)
+            && new.grid.iter().zip(&old.grid).all(|(new, old)| new.extends(old));
+        is_alike.then(|| now.shape != then.shape)
     }
 
-    pub(super) fn is_outdated(&self) -> bool {
-        self.guard.as_ref().is_some_and(|guard| guard.is_outdated())
+    /// Whether its children lie inside a file, and not at keys of the source.
+    pub(super) fn is_in_file(&self, source: &super::Source) -> bool {
+        match &self.description.content {
+            Content::Folder { store, .. } => store.name("") != source.store.name(""),
+            Content::Tree(_) | Content::Array { .. } => true,
+        }
     }
 
     pub fn attributes(&self) -> &Attributes {
@@ -111,30 +124,6 @@ impl Node {
     pub(super) fn footprint(&self) -> u64 {
         let axes =
             self.array.iter().flat_map(|array| &array.grid).map(Axis::footprint).sum::<u64>();
-        2 * axes + description_footprint(&self.description)
+        2 * axes + self.description.footprint()
     }
-}
-
-fn description_footprint(description: &Description) -> u64 {
-    let content = match &description.content {
-        Content::Tree(children) => {
-            children.values().map(|child| child.as_deref().map_or(256, description_footprint)).sum()
-        }
-        Content::Array { chunked, .. } => {
-            let inline = chunked.encoding.block().filter(|(_, header)| header.size == 0);
-            inline.map_or(0, |(_, header)| header.used)
-        }
-        _ => 0,
-    };
-    2048 + content + description.attributes.values().map(json_footprint).sum::<u64>()
-}
-
-fn json_footprint(value: &Value) -> u64 {
-    let inner = match value {
-        Value::String(text) => text.len() as u64,
-        Value::Array(items) => items.iter().map(json_footprint).sum(),
-        Value::Object(members) => members.values().map(|member| 64 + json_footprint(member)).sum(),
-        _ => 0,
-    };
-    size_of::<Value>() as u64 + inner
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::error::Result;
-use crate::format::Indexes;
 use crate::format::icechunk::Revision;
+use crate::format::{Indexes, kit};
 use crate::memory::MIB;
 use crate::store::{Links, Location, MemoryStore, SharedStore, StoreOptions, join};
 
@@ -24,6 +24,8 @@ pub struct Source {
     pub indexes: Indexes,
     /// For a source that is one file, its key: the store is then the file's folder.
     pub entry: String,
+    /// For a URL whose ending tells nothing, the same place taken as a file.
+    pub as_file: Option<Box<Source>>,
     /// The tokens that open this source. With none, the server's rule applies.
     pub tokens: Vec<String>,
 }
@@ -32,11 +34,19 @@ impl Source {
     pub fn open(location: &Location, options: &StoreOptions) -> Result<Self> {
         let is_file = match location {
             Location::Path(path) => path.is_file(),
-            Location::Url(url) => super::detect::file_ending(url.path()).is_some(),
+            Location::Url(url) => kit::has_known_ending(url.path()),
         };
-        let (root, entry) =
-            location.split().filter(|_| is_file).unwrap_or((location.clone(), String::new()));
-        Ok(Self::new(root.open(options)?, Some((root, options.clone())), entry))
+        let at = |(root, entry): (Location, String)| {
+            Result::<_>::Ok(Self::new(root.open(options)?, Some((root, options.clone())), entry))
+        };
+        match location.split() {
+            Some(file) if is_file => at(file),
+            file => {
+                let file = file.filter(|_| matches!(location, Location::Url(_)));
+                let as_file = file.map(at).transpose()?.map(Box::new);
+                Ok(Self { as_file, ..at((location.clone(), String::new()))? })
+            }
+        }
     }
 
     /// Splits a location that may run through a file into a source, and the path inside it.
@@ -44,7 +54,7 @@ impl Source {
         let (mut root, mut inner) = (location.clone(), String::new());
         // Only its ending tells that a URL is a file.
         while let (Location::Url(_), Some((folder, name))) = (&root, root.split()) {
-            if super::detect::file_ending(&name).is_some() {
+            if kit::has_known_ending(&name) {
                 return (root, inner);
             }
             (root, inner) = (folder, join(&name, &inner));
@@ -60,7 +70,7 @@ impl Source {
             Location::Path(path) => {
                 ["zarr.json", ".zgroup"].iter().any(|file| path.join(file).is_file())
             }
-            Location::Url(_) if super::detect::file_ending(&name).is_some() => false,
+            Location::Url(_) if kit::has_known_ending(&name) => false,
             Location::Url(url) => {
                 url.path().contains(".zarr") || was_named && !name.ends_with(".zarr")
             }
@@ -74,8 +84,9 @@ impl Source {
             store,
             links,
             revision: Revision::default(),
-            indexes: Indexes::new(16 * MIB),
+            indexes: Indexes::new(16 * MIB, Duration::MAX),
             entry,
+            as_file: None,
             tokens: Vec::new(),
         }
     }

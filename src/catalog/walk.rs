@@ -45,7 +45,7 @@ impl Walk<'_> {
         loop {
             match self.stack.pop()? {
                 Pending::Root(path) => {
-                    self.stack.push(Pending::Node(path.clone(), self.catalog.node(&path).await))
+                    self.stack.push(Pending::Node(path.clone(), self.catalog.glance(&path).await))
                 }
                 Pending::Node(path, node) => {
                     if node.as_ref().is_ok_and(|node| self.enters(&path, node)) {

@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use crate::array::{Piece, Sink, SparsePiece};
-use crate::catalog::{Array, Catalog};
+use crate::catalog::{Array, Catalog, Snapshot};
 use crate::error::{Error, Result, ensure};
 use crate::format::{Chunked, Content, Mask};
 use crate::grid::{Axis, Place, Places, Selection, Take, Takes, volume};
-use crate::read::{Dense, Engine, Reading, SharedValues};
+use crate::read::{Dense, Engine, SharedValues};
 
 /// Up to this many cells, asking for each is as quick as listing those that are stored.
 const FEW_CELLS: u64 = 256;
@@ -37,6 +37,7 @@ pub struct Summary {
 #[derive(Clone)]
 struct Check {
     engine: Engine,
+    catalog: Catalog,
     observer: Arc<dyn Observer>,
     told: Arc<Mutex<HashSet<String>>>,
 }
@@ -47,7 +48,8 @@ pub async fn check(
     root: &str,
     observer: Arc<dyn Observer>,
 ) -> Result<Summary> {
-    let check = Check { engine: engine.clone(), observer, told: Arc::default() };
+    let check =
+        Check { engine: engine.clone(), catalog: catalog.clone(), observer, told: Arc::default() };
     let can_list = !matches!(catalog.source(root)?.store.list("").await, Ok(None));
     let (mut walk, mut arrays) = (catalog.walk(root).thorough(), 0);
     while let Some((path, node)) = walk.next().await {
@@ -150,17 +152,20 @@ impl Check {
         if !sound.load(Relaxed) {
             return Ok(());
         }
-        let (values, reading) = (values.clone(), Reading::checking(&self.engine));
-        self.engine.run(async move { values.verify(&reading).await }).await
+        let verify = |snapshot: Snapshot| {
+            let (values, reading) = (values.clone(), snapshot.reading().checking());
+            self.engine.run(async move { values.verify(&reading).await })
+        };
+        self.catalog.read(verify).await
     }
 
     async fn cell(&self, values: &SharedValues, place: &Place) -> Result<()> {
         let spans = place.0.iter().map(|hit| Take::span(hit.start..hit.start + hit.inside, 0));
         let takes: &Takes = &spans.collect();
-        let read = |reading: Reading| async move {
-            values.clone().pieces(&reading, takes, Arc::new(Discard)).await
+        let read = |snapshot: Snapshot| async move {
+            values.clone().pieces(&snapshot.reading().checking(), takes, Arc::new(Discard)).await
         };
-        Reading::checking(&self.engine).steadily(read).await
+        self.catalog.read(read).await
     }
 }
 

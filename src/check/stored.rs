@@ -3,19 +3,22 @@
 use futures::{StreamExt, TryStreamExt};
 
 use crate::error::Result;
-use crate::format::{Chunked, Keys};
+use crate::format::{Chunked, Keyed};
 use crate::grid::Axis;
-use crate::store::join;
+use crate::store::{Keys, join};
 
 /// The first index of every cell that has a key, or `None` if the store cannot tell.
 pub async fn cells(array: &Chunked) -> Result<Option<Vec<Vec<u64>>>> {
-    let Keys::Joined { prefix, reversed, .. } = &array.keys else { return Ok(None) };
+    let Some(Keyed { store, keys: Keys::Joined { prefix, reversed, .. } }) = array.locator.keyed()
+    else {
+        return Ok(None);
+    };
     let (top, start) = prefix.rsplit_once('/').unwrap_or(("", prefix));
     let mut folders = vec![(top.to_owned(), Vec::new())];
     let mut cells = Vec::new();
     while !folders.is_empty() {
         let list = |(folder, numbers): (String, Vec<u64>)| async move {
-            Result::<_>::Ok((array.store.list(&folder).await?, folder, numbers))
+            Result::<_>::Ok((store.list(&folder).await?, folder, numbers))
         };
         let mut level = futures::stream::iter(std::mem::take(&mut folders)).map(list).buffered(64);
         while let Some((entries, folder, above)) = level.try_next().await? {

@@ -31,7 +31,7 @@ impl Observer for Terminal {
 
 pub async fn run(subject: Subject) -> anyhow::Result<ExitCode> {
     let (service, root) = subject.open(false).await?;
-    if let Err(error) = service.catalog.node(&root).await
+    if let Err(error) = service.catalog.glance(&root).await
         && error.kind() == Kind::NotFound
     {
         return Err(error.into());

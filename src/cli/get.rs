@@ -14,7 +14,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use super::{Subject, printable};
 use crate::format::json;
 use crate::output::Format;
-use crate::query::{Answer, Request};
+use crate::query::{Answer, Payload, Request};
 use crate::service::Service;
 
 /// A read that ends sooner shows no progress.
@@ -49,9 +49,14 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         (None, Some(path)) => format_of(path)?,
         (None, None) => Format::Json,
     };
-    let (Service { engine, catalog, settings, .. }, path) = subject.open(true).await?;
-    let answer =
-        Answer::new(&engine, &catalog, &path, &request, format, settings.max_pixels).await?;
+    let (Service { catalog, settings, .. }, path) = subject.open(true).await?;
+    let (path, request, max_pixels) = (&path, &request, settings.max_pixels);
+    let attempt = |snapshot| async move {
+        let answer = Answer::new(&snapshot, path, request, format, max_pixels).await?;
+        let body = Payload::begin(answer.body, answer.length).await?.into_body();
+        Ok(Answer { body, ..answer })
+    };
+    let answer = waiting(catalog.read(attempt)).await?;
     for (axis, label) in &answer.taken {
         eprintln!("{}", printable(&format!("at {axis}={label}")));
     }
@@ -88,6 +93,17 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Shows a spinner while `work` goes on. A reduction or a picture gives nothing until its end.
+async fn waiting<T>(work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(QUIET, &mut work).await {
+        return done;
+    }
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(TICK);
+    work.await
+}
+
 fn format_of(path: &Path) -> anyhow::Result<Format> {
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = match ending.as_str() {
@@ -110,7 +126,6 @@ async fn write(mut answer: Answer, to: &mut impl Write, with_progress: bool) -> 
         .with_finish(ProgressFinish::AndClear);
     let mut shown_from = with_progress.then(|| Instant::now() + QUIET);
     loop {
-        // A reduction or a picture gives nothing until its end, so waiting also moves the spinner.
         match tokio::time::timeout(TICK, answer.body.try_next()).await {
             Err(_) => progress.tick(),
             Ok(part) => {

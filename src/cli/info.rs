@@ -14,7 +14,7 @@ const MOST_RUNS: usize = 14;
 
 pub async fn run(subject: Subject) -> anyhow::Result<()> {
     let (service, root) = subject.open(false).await?;
-    service.catalog.node(&root).await?;
+    service.catalog.glance(&root).await?;
     let mut walk = service.catalog.walk(&root);
     while let Some((path, node)) = walk.next().await {
         let depth = path[root.len()..].matches('/').count();

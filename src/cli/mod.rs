@@ -78,7 +78,11 @@ impl Subject {
         // A missing path is named as it was typed. A URL is not, since it may hold a password.
         if !typed.contains("://")
             && *typed != path
-            && service.catalog.node(&path).await.is_err_and(|error| error.kind() == Kind::NotFound)
+            && service
+                .catalog
+                .glance(&path)
+                .await
+                .is_err_and(|error| error.kind() == Kind::NotFound)
         {
             let hint = if typed.starts_with("demo/") { "; the samples need --demo" } else { "" };
             bail!("{}{hint}", no_node(typed));

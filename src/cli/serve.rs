@@ -89,7 +89,7 @@ async fn example(catalog: &Catalog) -> Option<(String, String)> {
     let (mut queue, mut best) = (catalog.sources().keys().cloned().collect::<VecDeque<_>>(), None);
     for _ in 0..24 {
         let Some(path) = queue.pop_front() else { break };
-        let Ok(node) = catalog.node(&path).await else { continue };
+        let Ok(node) = catalog.glance(&path).await else { continue };
         let Some(array) = &node.array else {
             let children = catalog.children(&path, None, 8).await.map(|children| children.nodes);
             children

@@ -9,7 +9,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::step::{self, Step};
-use super::{BlockHeader, Stored, n5, vlen};
+use super::{BlockHeader, BlockStream, Stored, n5, vlen};
 use crate::array::{DataType, Layout, Swap, View, varlen};
 use crate::error::{Result, bail, ensure};
 use crate::grid::{Place, volume};
@@ -50,24 +50,25 @@ pub struct Encoding {
 #[derive(Debug)]
 pub struct Decoded {
     pub bytes: bytes::Bytes,
-    pub layout: Layout,
+    layout: Layout,
+    swap: Swap,
     /// The memory behind `bytes`.
     pub footprint: u64,
 }
 
 impl Decoded {
-    /// Uncompressed elements. With `keep`, they are copied, so that their neighbours can go.
-    pub fn plain(bytes: bytes::Bytes, layout: Layout, keep: bool) -> Self {
-        let bytes = if keep { bytes::Bytes::copy_from_slice(&bytes) } else { bytes };
-        Self { footprint: bytes.len() as u64, bytes, layout }
-    }
-
-    pub fn view<'a>(&'a self, encoding: &'a Encoding) -> View<'a> {
-        View { bytes: &self.bytes, layout: self.layout.clone(), swap: &encoding.swap }
+    pub fn view(&self) -> View<'_> {
+        View { bytes: &self.bytes, layout: self.layout.clone(), swap: &self.swap }
     }
 }
 
 impl Encoding {
+    /// Uncompressed elements. With `keep`, they are copied, so that their neighbours can go.
+    pub fn plain(&self, bytes: bytes::Bytes, layout: Layout, keep: bool) -> Decoded {
+        let bytes = if keep { bytes::Bytes::copy_from_slice(&bytes) } else { bytes };
+        Decoded { footprint: bytes.len() as u64, bytes, layout, swap: self.swap.clone() }
+    }
+
     /// Whether the stored bytes are the elements, so that any range of them can be read alone.
     pub fn is_plain(&self) -> bool {
         let compressed = self.block().is_some_and(|(_, header)| header.is_compressed());
@@ -75,8 +76,34 @@ impl Encoding {
     }
 
     /// The block that the chunk is a view of, if it is one.
-    pub fn block(&self) -> Option<(&Layout, &BlockHeader)> {
+    fn block(&self) -> Option<(&Layout, &BlockHeader)> {
         if let Order::Strided(layout, header) = &self.order { Some((layout, header)) } else { None }
+    }
+
+    /// The decoded size, if it does not follow from the chunk's shape.
+    pub fn stated_len(&self) -> Option<u64> {
+        self.block().map(|(_, header)| header.decoded_len())
+    }
+
+    /// How many bytes at the start of a plain chunk may be needed to tell its layout.
+    pub fn header_len(&self, rank: usize) -> u64 {
+        if matches!(self.order, Order::N5) { n5::longest_header(rank) } else { 0 }
+    }
+
+    /// The layout of a chunk that can be decoded a little at a time.
+    pub fn streamed_layout(&self) -> Option<&Layout> {
+        self.block().map(|(layout, _)| layout)
+    }
+
+    /// The decoder of such a chunk.
+    pub fn stream(&self) -> Result<BlockStream> {
+        let Some((_, header)) = self.block() else { bail!(Internal, "a chunk is not a stream") };
+        BlockStream::new(header)
+    }
+
+    /// Whether [`Self::stream`] verifies a checksum that reading by ranges leaves out.
+    pub fn has_stream_checksum(&self) -> bool {
+        self.block().is_some_and(|(_, header)| header.has_checksum())
     }
 
     /// The axes of a chunk, from slowest to fastest.
@@ -127,13 +154,13 @@ impl Encoding {
         Ok(())
     }
 
-    /// The layout of a plain chunk. Only an N5 header is read.
-    pub fn plain_layout(&self, stored: &dyn Stored, place: &Place) -> Result<Layout> {
+    /// The layout of a plain chunk of `len` bytes, which begins with `header`.
+    pub fn plain_layout(&self, header: &bytes::Bytes, len: u64, place: &Place) -> Result<Layout> {
         match &self.order {
-            Order::Packed(_) => self.layout(place, stored.len()),
+            Order::Packed(_) => self.layout(place, len),
             Order::N5 => {
-                let (body, place) = n5::open(stored, place)?;
-                Ok(Layout { offset: body.start as i64, ..self.layout(&place, body.len())? })
+                let (body, place) = n5::open(header, place)?;
+                Ok(Layout { offset: body.start as i64, ..self.layout(&place, len - body.start)? })
             }
             Order::Strided(layout, _) => Ok(layout.clone()),
         }
@@ -180,7 +207,7 @@ impl Encoding {
             }
             Order::Strided(layout, header) => {
                 let keep = whole && !header.is_compressed();
-                Ok(Decoded::plain(header.decode(stored.all()?)?, layout.clone(), keep))
+                Ok(self.plain(header.decode(stored.all()?)?, layout.clone(), keep))
             }
         }
     }
@@ -194,7 +221,12 @@ impl Encoding {
     ) -> Result<Decoded> {
         let len = stored.len();
         let finished = |bytes: bytes::Bytes, len: u64, footprint: u64| {
-            Ok(Decoded { layout: self.layout(place, len)?, bytes, footprint })
+            Ok(Decoded {
+                layout: self.layout(place, len)?,
+                bytes,
+                footprint,
+                swap: self.swap.clone(),
+            })
         };
         if self.dtype.is_varlen() {
             let encoded = step::run(&self.steps, stored, limit)?;
@@ -206,7 +238,7 @@ impl Encoding {
         let steps = step::fitted(&self.steps, place);
         let Some((last, earlier)) = steps.split_last() else {
             let layout = self.layout(place, len)?;
-            return Ok(Decoded::plain(stored.all()?, layout, whole));
+            return Ok(self.plain(stored.all()?, layout, whole));
         };
         let prepared;
         let input = if earlier.is_empty() {
@@ -230,8 +262,17 @@ impl Encoding {
         finished(out.freeze(), len as u64, footprint)
     }
 
+    /// The bytes that `place` takes, in ascending order, with no range given twice.
     fn need(&self, layout: &Layout, place: &Place) -> Vec<Range<usize>> {
         let windows = layout.windows(place.takes(), self.dtype.size(), 16 * KIB, u64::MAX);
-        windows.map(|window| window.bytes.start as usize..window.bytes.end as usize).collect()
+        let mut need: Vec<_> =
+            windows.map(|window| window.bytes.start as usize..window.bytes.end as usize).collect();
+        need.sort_unstable_by_key(|range| range.start);
+        need.dedup_by(|later, kept| {
+            let touches = later.start <= kept.end;
+            kept.end = if touches { kept.end.max(later.end) } else { kept.end };
+            touches
+        });
+        need
     }
 }

@@ -27,7 +27,7 @@ pub use chain::{Decoded, Encoding, Order};
 pub use checksum::Checksum;
 pub use filter::{Filter, Operation};
 pub use shard::{ShardIndex, Sharding};
-pub use step::Step;
+pub use step::{Codec, Step};
 pub use zfp::Zfp;
 
 use crate::error::{Error, Result, ensure, error};

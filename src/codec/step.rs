@@ -1,6 +1,7 @@
 //! One transformation of bytes, and running several in turn.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -37,6 +38,22 @@ pub enum Step {
     PackBits,
     Pcodec,
     Zfp(Zfp),
+    Other(Arc<dyn Codec>),
+}
+
+/// A transformation that belongs to one format.
+pub trait Codec: std::fmt::Debug + Send + Sync {
+    /// More than any sane writer makes of `decoded` bytes.
+    fn bound(&self, decoded: u64) -> u64 {
+        generous(decoded)
+    }
+
+    /// Decodes into the start of `out`, and returns the decoded length.
+    fn decode(&self, input: &[u8], out: &mut [u8]) -> Result<usize>;
+}
+
+fn generous(decoded: u64) -> u64 {
+    decoded.saturating_add(decoded / 2 + 4096)
 }
 
 impl Step {
@@ -53,10 +70,12 @@ impl Step {
 
     /// More than any sane writer makes of `decoded` bytes.
     fn bound(&self, decoded: u64) -> u64 {
-        // zfp widens short elements, and pads every axis to a multiple of four.
-        let widened =
-            if matches!(self, Self::Zfp(_)) { decoded.saturating_mul(64) } else { decoded };
-        self.exact_len(decoded).unwrap_or(widened.saturating_add(widened / 2 + 4096))
+        match self {
+            // zfp widens short elements, and pads every axis to a multiple of four.
+            Self::Zfp(_) => generous(decoded.saturating_mul(64)),
+            Self::Other(codec) => codec.bound(decoded),
+            _ => self.exact_len(decoded).unwrap_or(generous(decoded)),
+        }
     }
 
     /// The decoded length, where a header states it.
@@ -104,6 +123,7 @@ impl Step {
             Self::Swap(swap, size) => {
                 copy(&whole_elements(*size)?, out).inspect(|&len| swap.apply(&mut out[..len]))
             }
+            Self::Other(codec) => codec.decode(&input.all()?, out),
             Self::PackBits => filter::unpack_bits(&input.all()?, out),
             Self::Pcodec => pcodec::decode(&input.all()?, out),
             Self::Zfp(zfp) => zfp.decode(&input.all()?, out),

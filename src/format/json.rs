@@ -68,3 +68,14 @@ pub fn optional<T: DeserializeOwned>(object: &Attributes, name: &str) -> Result<
 pub fn required<T: DeserializeOwned>(object: &Attributes, name: &str) -> Result<T> {
     optional(object, name)?.ok_or_else(|| error!(Damaged, "'{name}' is missing"))
 }
+
+/// Roughly the memory that a value holds.
+pub fn footprint(value: &Value) -> u64 {
+    let inner = match value {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(footprint).sum(),
+        Value::Object(members) => members.values().map(|member| 64 + footprint(member)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() as u64 + inner
+}

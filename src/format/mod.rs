@@ -4,9 +4,9 @@ pub mod asdf;
 mod chunked;
 pub mod icechunk;
 mod indexes;
-mod inside;
 pub mod json;
 pub mod kerchunk;
+pub mod kit;
 pub mod n5;
 mod probe;
 pub mod zarr;
@@ -14,13 +14,13 @@ pub mod zarr;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use chunked::{Chunked, Keys, unique_id};
-pub use indexes::Indexes;
+pub use chunked::{Address, Chunked, Inline, Keyed, Locator, unique_id};
+pub use indexes::{Indexes, Large};
 pub use probe::Probe;
 
 use crate::array::Attributes;
 use crate::error::Result;
-use crate::store::SharedStore;
+use crate::store::{SharedStore, Watch};
 
 /// A group or an array, as its format describes it.
 pub struct Description {
@@ -39,8 +39,51 @@ pub enum Content {
         store: SharedStore,
         prefix: String,
     },
-    /// A group whose children are all known. One that cannot be read keeps its reason.
-    Tree(BTreeMap<String, Result<Arc<Description>>>),
+    /// A group inside a file.
+    Tree(Arc<dyn Tree>),
+}
+
+/// The children of a group inside a file, which are described when they are asked for.
+#[async_trait::async_trait]
+pub trait Tree: Send + Sync {
+    /// In any order.
+    async fn names(&self) -> Result<Vec<String>>;
+
+    /// The versions of any other files that the child depends on go into `watch`.
+    async fn child(&self, watch: &Watch, name: &str) -> Result<Option<Arc<Description>>>;
+
+    /// Roughly the memory held.
+    fn footprint(&self) -> u64 {
+        0
+    }
+}
+
+/// Children that are all known. One that cannot be read keeps its reason.
+#[async_trait::async_trait]
+impl Tree for BTreeMap<String, Result<Arc<Description>>> {
+    async fn names(&self) -> Result<Vec<String>> {
+        Ok(self.keys().cloned().collect())
+    }
+
+    async fn child(&self, _: &Watch, name: &str) -> Result<Option<Arc<Description>>> {
+        self.get(name).cloned().transpose()
+    }
+
+    fn footprint(&self) -> u64 {
+        self.values().map(|child| child.as_deref().map_or(256, Description::footprint)).sum()
+    }
+}
+
+impl Description {
+    /// Roughly the memory held.
+    pub fn footprint(&self) -> u64 {
+        let content = match &self.content {
+            Content::Tree(children) => children.footprint(),
+            Content::Array { chunked, .. } => chunked.locator.footprint(),
+            Content::Folder { .. } => 0,
+        };
+        2048 + content + self.attributes.values().map(json::footprint).sum::<u64>()
+    }
 }
 
 /// Which elements the format itself marks as missing.

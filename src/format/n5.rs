@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::zarr::{grid, older};
-use super::{Chunked, Content, Description, Keys, Probe, json};
+use super::{Chunked, Content, Description, Keyed, Probe, json};
 use crate::array::{ArrayInfo, Attributes, DataType, Swap};
 use crate::codec::{Encoding, Order, Step};
 use crate::error::{Kind, Result, bail, ensure, error, excerpt};
-use crate::store::{SharedStore, join};
+use crate::store::{Keys, SharedStore, join};
 
 /// The attributes that describe a dataset's storage, and are not shown as its own.
 const STRUCTURE: [&str; 5] =
@@ -76,15 +76,15 @@ fn dataset(store: &SharedStore, path: &str, attributes: &Attributes) -> Result<C
     };
     let steps = step(&json::typed(compression.clone())?)?.into_iter().collect();
     let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+    let keys = match info.shape.len() {
+        0 => Keys::Single(prefix + "0"),
+        _ => Keys::Joined { prefix, separator: '/', reversed: true },
+    };
     Ok(Chunked {
         grid: grid::regular(&reversed("blockSize")?, &info.shape)?,
         shards: Vec::new(),
         encoding: Encoding { swap: Swap::of(&dtype, true), dtype, steps, order: Order::N5 },
-        store: store.clone(),
-        keys: match info.shape.len() {
-            0 => Keys::Single(prefix + "0"),
-            _ => Keys::Joined { prefix, separator: '/', reversed: true },
-        },
+        locator: Arc::new(Keyed { store: store.clone(), keys }),
         codecs: vec![compression],
         info,
     })

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::json;
+use super::{Indexes, json};
 use crate::error::{Result, ensure};
-use crate::store::{Blob, Links, SharedStore, Want, Watch};
+use crate::store::{Links, SharedStore, Want, Watch};
 
 #[derive(Clone)]
 pub struct Probe {
     pub store: SharedStore,
     pub links: Arc<Links>,
     pub watch: Watch,
+    /// The source's own.
+    pub indexes: Indexes,
     /// The largest document, in bytes.
     pub limit: u64,
 }
@@ -24,11 +26,17 @@ impl Probe {
         Self { store, ..self.clone() }
     }
 
+    /// The same probe, for a description of its own.
+    pub fn apart(&self) -> Self {
+        Self { watch: Watch::default(), ..self.clone() }
+    }
+
     pub async fn bytes(&self, key: &str) -> Result<Option<Bytes>> {
         let Some(blob) = self.watch.open(&self.store, key, Want::All(self.limit)).await? else {
             return Ok(None);
         };
-        blob.read(0..checked_len(&blob, self.limit)?).await.map(Some)
+        let bytes = blob.read(0..checked_len(blob.name(), blob.len(), self.limit)?).await?;
+        blob.confirm().map(|()| Some(bytes))
     }
 
     pub async fn json(&self, key: &str) -> Result<Option<Value>> {
@@ -38,8 +46,7 @@ impl Probe {
 }
 
 /// The length of a document, unless it is over `limit`.
-pub(super) fn checked_len(document: &Blob, limit: u64) -> Result<u64> {
-    let (name, len) = (document.name(), document.len());
+pub(super) fn checked_len(name: &str, len: u64, limit: u64) -> Result<u64> {
     ensure!(
         len <= limit,
         TooLarge,

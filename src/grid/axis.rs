@@ -94,6 +94,12 @@ impl Axis {
         self.runs.iter().zip(ends).map(|(run, end)| (run.edge, end - run.first_chunk))
     }
 
+    /// Whether this is `earlier`, or `earlier` with more appended.
+    pub fn extends(&self, earlier: &Self) -> bool {
+        let kept = self.runs.partition_point(|run| run.start < earlier.extent);
+        self.extent >= earlier.extent && (kept == 0 || self.runs[..kept] == earlier.runs[..])
+    }
+
     pub fn longest_edge(&self) -> u64 {
         self.runs.iter().map(|run| run.edge).max().unwrap_or(1)
     }

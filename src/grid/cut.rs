@@ -1,6 +1,6 @@
 //! Cuts a result into slabs that follow one another in C order, at chunk boundaries if they fit.
 
-use super::{Axis, Pick, Take, Takes, volume};
+use super::{Axis, Coords, Pick, Take, Takes, volume};
 
 /// The chunks that a read touches, and the elements in them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,39 +24,49 @@ impl Cost {
 /// A slab is one position on each axis before the cut axis, a range on it, and all of the rest.
 #[derive(Clone)]
 pub struct Cuts {
-    /// The picks up to and including the cut axis.
+    chunks: Vec<Axis>,
     picks: Vec<Pick>,
-    /// The next slab's corner on those axes.
-    corner: Option<Vec<u64>>,
-    rest: Takes,
-    chunks: Option<Axis>,
-    /// Positions on the cut axis that a slab should have, and may have.
+    /// Each pick as a whole.
+    takes: Takes,
+    /// The elements that a slab should have, and may have.
     target: u64,
     most: u64,
+    /// How many elements precede the next slab.
+    position: u64,
 }
 
 impl Cuts {
-    /// Slabs of about `target` elements, and never more than `most`.
-    pub fn new(axes: &[Axis], picks: &[Pick], target: u64, most: u64) -> Self {
-        let most = most.max(1);
-        let row = |axis: usize| volume(picks.iter().skip(axis + 1).map(Pick::len));
-        let cut = (0..picks.len()).find(|&axis| row(axis) <= most);
-        let (leading, rest) = picks.split_at(cut.map_or(0, |axis| axis + 1));
-        let row = row(cut.unwrap_or(0)).max(1);
-        Self {
-            corner: picks.iter().all(|pick| pick.len() > 0).then(|| vec![0; leading.len()]),
-            picks: leading.to_vec(),
-            rest: rest.iter().map(Pick::take).collect(),
-            chunks: cut.map(|axis| axes[axis].clone()),
-            target: (target.min(most) / row).max(1),
-            most: most / row,
-        }
+    /// Slabs of about `target` elements, and never more than `most`. `takes` are those of `picks`.
+    pub fn new(chunks: &[Axis], picks: &[Pick], takes: &Takes, target: u64, most: u64) -> Self {
+        let (chunks, picks, takes) = (chunks.into(), picks.into(), takes.clone());
+        Self { chunks, picks, takes, target, most, position: 0 }
     }
 
-    /// Where the slab that starts at position `from` of the cut axis ends.
-    fn end(&self, pick: &Pick, from: u64) -> u64 {
-        let limit = pick.len().min(from.saturating_add(self.most));
-        let (&Pick::Range { step, .. }, Some(chunks)) = (pick, &self.chunks) else {
+    /// The slab of at most `most` elements that follows the first `position`, if any are left.
+    pub fn at(&self, position: u64, most: u64) -> Option<Takes> {
+        let most = most.min(self.most).max(1);
+        let row = |axis: usize| volume(self.picks.iter().skip(axis).map(Pick::len));
+        if position >= row(0) {
+            return None;
+        }
+        let fits = |&axis: &usize| row(axis + 1) <= most && position.is_multiple_of(row(axis + 1));
+        let Some(cut) = (0..self.picks.len()).find(fits) else { return Some(Takes::new()) };
+        let corner: Coords =
+            (0..=cut).map(|axis| position / row(axis + 1) % self.picks[axis].len()).collect();
+        let rows = |elements: u64| (elements / row(cut + 1)).max(1);
+        let end = self.end(cut, corner[cut], rows(self.target.min(most)), rows(most));
+        let part = |(axis, &from): (usize, &u64)| {
+            self.picks[axis].part(from..if axis == cut { end } else { from + 1 }).take()
+        };
+        Some(corner.iter().enumerate().map(part).chain(self.takes[cut + 1..].to_vec()).collect())
+    }
+
+    /// Where the slab that starts at position `from` of the cut axis ends, if it should have
+    /// `target` positions and may have `most`.
+    fn end(&self, axis: usize, from: u64, target: u64, most: u64) -> u64 {
+        let (pick, chunks) = (&self.picks[axis], &self.chunks[axis]);
+        let limit = pick.len().min(from.saturating_add(most));
+        let &Pick::Range { step, .. } = pick else {
             return limit;
         };
         // The positions that share a chunk with position `n`.
@@ -68,11 +78,11 @@ impl Cuts {
             let (before, after) = if step > 0 { (below, above) } else { (above, below) };
             n.saturating_sub(before)..pick.len().min(n + after + 1)
         };
-        let last = neighbours(limit.min(from.saturating_add(self.target)) - 1);
+        let last = neighbours(limit.min(from.saturating_add(target)) - 1);
         match last {
             _ if last.end <= limit => last.end,
             _ if last.start > from => last.start,
-            _ => from + (last.end - from).div_ceil((last.end - from).div_ceil(self.most)),
+            _ => from + (last.end - from).div_ceil((last.end - from).div_ceil(most)),
         }
     }
 }
@@ -81,18 +91,8 @@ impl Iterator for Cuts {
     type Item = Takes;
 
     fn next(&mut self) -> Option<Takes> {
-        let mut corner = self.corner.take()?;
-        let mut ends: Vec<u64> = corner.iter().map(|position| position + 1).collect();
-        if let Some(axis) = self.picks.len().checked_sub(1) {
-            ends[axis] = self.end(&self.picks[axis], corner[axis]);
-        }
-        let part = |axis: usize| self.picks[axis].part(corner[axis]..ends[axis]).take();
-        let takes = (0..ends.len()).map(part).chain(self.rest.iter().cloned()).collect();
-        if let Some(axis) = (0..ends.len()).rfind(|&axis| ends[axis] < self.picks[axis].len()) {
-            corner[axis] = ends[axis];
-            corner[axis + 1..].fill(0);
-            self.corner = Some(corner);
-        }
+        let takes = self.at(self.position, self.most)?;
+        self.position += volume(takes.iter().map(Take::len));
         Some(takes)
     }
 }

@@ -3,6 +3,7 @@
 mod axis;
 mod cut;
 mod notation;
+mod parts;
 mod pick;
 mod place;
 mod take;
@@ -10,6 +11,7 @@ mod take;
 pub use axis::Axis;
 pub use cut::{Cost, Cuts};
 pub use notation::{Selector, find_axis};
+pub use parts::{count, lengths, parts, tiled_parts};
 pub use pick::{Pick, Selection};
 pub use place::{Place, Places};
 pub use take::{Take, Takes};

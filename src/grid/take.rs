@@ -14,7 +14,7 @@ pub enum Take {
     /// `from + n * step` goes to `to + n`, or to `to - n` if `backward`.
     Even { from: u64, step: u64, len: u64, to: u64, backward: bool },
     /// `pairs[n].0 - base` goes to `pairs[n].1`, for each `n` in `window`.
-    Listed { pairs: Arc<[(u64, u64)]>, window: Range<usize>, base: u64 },
+    Listed { pairs: Arc<Vec<(u64, u64)>>, window: Range<usize>, base: u64 },
 }
 
 impl Take {
@@ -56,6 +56,33 @@ impl Take {
     /// The last source. The take must not be empty.
     pub fn last_source(&self) -> u64 {
         self.source(self.len() - 1)
+    }
+
+    /// The last source, unless it is too large to state.
+    pub fn checked_last_source(&self) -> Option<u64> {
+        match *self {
+            Self::Even { from, step, len, .. } => {
+                step.checked_mul(len.checked_sub(1)?)?.checked_add(from)
+            }
+            Self::Listed { .. } => Some(self.last_source()),
+        }
+    }
+
+    pub fn has_several_sources(&self) -> bool {
+        self.len() > 1 && self.source(0) != self.last_source()
+    }
+
+    /// From the least to past the greatest position, unless one is negative or too large to state.
+    /// The take must not be empty.
+    pub fn target_hull(&self) -> Option<Range<u64>> {
+        match self {
+            Self::Even { len, to, backward: false, .. } => Some(*to..to.checked_add(*len)?),
+            Self::Even { len, to, .. } => Some(to.checked_sub(len - 1)?..to.checked_add(1)?),
+            Self::Listed { pairs, window, .. } => {
+                let targets = || pairs[window.clone()].iter().map(|pair| pair.1);
+                Some(targets().min()?..targets().max()?.checked_add(1)?)
+            }
+        }
     }
 
     /// The distance between sources, if it is constant by construction.

@@ -96,7 +96,7 @@ pub async fn blocks(
     let size = size.map_or(WHOLE_ANSWER, |size| size.0);
     ensure!(size > 0, BadRequest, "size: it must be at least 1 byte");
     let (engine, request) = (&app.service.engine, Request { sel, at, ..Request::default() });
-    let query = Query::new(engine, &app.service.catalog, &target.path, &request).await?;
+    let query = Query::resolve(&app.service.catalog, &target.path, &request).await?;
     let document = engine.run(async move { page_of(query, size, &page) }).await?;
     reply.json(target.cache_control, &document).await
 }

@@ -16,7 +16,7 @@ use super::parameters::{Page, Parameters};
 use super::problem::Problems;
 use super::respond::Reply;
 use crate::array::Attributes;
-use crate::catalog::{Array, Children, Node};
+use crate::catalog::{Array, Children, Node, Snapshot};
 use crate::error::{Result, error};
 use crate::format::zarr::grid::spell;
 use crate::output::{element, npy};
@@ -41,12 +41,12 @@ enum NodeKind {
     "chunk_shapes": [[31, 29, 31, 30, 31, 30, [31, 2], 30, 31, 30, 31], [24, 38, 28], [76, 44, 60]],
     "subchunk_shapes": [], "codecs": [{"name": "bytes"}, {"name": "zstd"}], "sparse": false
 }))]
-struct NodeDocument {
+struct NodeDocument<'a> {
     kind: NodeKind,
     /// How it is stored, such as `zarr3`, `zarr2` or `folder`.
     format: &'static str,
     #[schema(value_type = Object)]
-    attributes: Attributes,
+    attributes: &'a Attributes,
     #[serde(flatten)]
     details: Details,
 }
@@ -184,7 +184,7 @@ pub async fn sources(
     names.retain(|&name| page.cursor.as_ref().is_none_or(|after| name > after));
     let next = (names.len() > page.limit()).then(|| names[page.limit() - 1].clone());
     let open = async |name: &String| {
-        let node = tokio::time::timeout(SOURCE_PATIENCE, catalog.node(name)).await;
+        let node = tokio::time::timeout(SOURCE_PATIENCE, catalog.glance(name)).await;
         (
             name.clone(),
             node.unwrap_or_else(|_| Err(error!(StoreTimeout, "the store is slow to answer"))),
@@ -195,7 +195,7 @@ pub async fn sources(
     let document = NodeDocument {
         kind: NodeKind::Group,
         format: "sources",
-        attributes: Attributes::new(),
+        attributes: &Attributes::new(),
         details,
     };
     reply.json(HeaderValue::from_static("private, no-cache"), &document).await
@@ -217,19 +217,23 @@ pub async fn node(
 ) -> Result<Response> {
     let page = parameters.page()?;
     parameters.finish()?;
-    let (catalog, limit) = (&app.service.catalog, page.limit());
-    let node = catalog.node(&target.path).await?;
-    let details = match &node.array {
-        Some(array) => {
-            let axes = Axes::new(&app.service.engine, catalog, &target.path, &node).await?;
-            Details::Array(ArrayDetails::new(&node, array, &axes)?.into())
-        }
-        None => catalog.children(&target.path, page.cursor, limit).await?.into(),
+    let (path, page) = (&target.path, &page);
+    let attempt = |snapshot: Snapshot| async move {
+        let node = snapshot.node(path).await?;
+        let details = match &node.array {
+            Some(array) => {
+                let axes = Axes::new(&snapshot, path, &node).await?;
+                Details::Array(ArrayDetails::new(&node, array, &axes)?.into())
+            }
+            None => snapshot.children(path, page.cursor.clone(), page.limit()).await?.into(),
+        };
+        Ok((node, details))
     };
+    let (node, details) = app.service.catalog.read(attempt).await?;
     let document = NodeDocument {
         kind: kind(&node),
         format: node.description.format,
-        attributes: node.attributes().clone(),
+        attributes: node.attributes(),
         details,
     };
     reply.json(target.cache_control, &document).await

@@ -71,7 +71,7 @@ pub async fn plan(
 ) -> Result<Response> {
     let page = parameters.page()?;
     let (engine, request) = (&app.service.engine, parameters.parse::<Request>()?);
-    let query = Query::new(engine, &app.service.catalog, &target.path, &request).await?;
+    let query = Query::resolve(&app.service.catalog, &target.path, &request).await?;
     let (values, selection) = &query.stored;
     let mut places =
         page.resume(Places::new(values.tiles(), &selection.takes()), Places::resume)?;

@@ -1,5 +1,6 @@
 //! `/v1/slice`: the selected values.
 
+use axum::body::Body;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
@@ -13,12 +14,12 @@ use super::openapi::{NodePath, SliceResponses};
 use super::parameters::Parameters;
 use super::problem::Problems;
 use super::respond::{Reply, header_value, only_headers};
-use super::upload::JsonBody;
+use super::upload::{Charged, JsonBody};
 use super::{App, Shared};
+use crate::catalog::Snapshot;
 use crate::error::{Error, Result, error};
 use crate::output::Format;
 use crate::query::{Answer, Request};
-use crate::service::Service;
 
 const SHAPE: HeaderName = HeaderName::from_static("x-array-shape");
 const DTYPE: HeaderName = HeaderName::from_static("x-array-dtype");
@@ -64,6 +65,7 @@ impl<S: Sync> FromRequestParts<S> for Accepted {
 
 async fn answer(
     app: &App,
+    snapshot: Snapshot,
     target: &Target,
     accepted: Accepted,
     request: &Request,
@@ -73,9 +75,9 @@ async fn answer(
             Format::value_variants().iter().map(|format| format.media_type()).collect();
         error!(NotAcceptable, "Accept names none of {}", known.join(", "))
     })?;
-    let Service { engine, catalog, settings, .. } = &app.service;
     let answer =
-        Answer::new(engine, catalog, &target.path, request, format, settings.max_pixels).await?;
+        Answer::new(&snapshot, &target.path, request, format, app.service.settings.max_pixels)
+            .await?;
     let shape: Vec<_> = answer.header.shape.iter().map(u64::to_string).collect();
     let mut headers = HeaderMap::with_capacity(12);
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(format.media_type()));
@@ -126,11 +128,11 @@ async fn send(
     request: &Request,
     reply: &Reply,
 ) -> Result<Response> {
-    let attempt = || async {
-        let (headers, answer) = answer(app, target, accepted, request).await?;
+    let attempt = |snapshot| async move {
+        let (headers, answer) = answer(app, snapshot, target, accepted, request).await?;
         reply.clone().send(headers, answer.length, answer.body).await
     };
-    app.service.catalog.afresh(&target.path, attempt).await
+    app.service.catalog.read(attempt).await
 }
 
 /// Describe a slice without reading it
@@ -148,7 +150,9 @@ pub async fn head(
     parameters: Parameters,
     accepted: Accepted,
 ) -> Result<Response> {
-    let (headers, answer) = answer(&app, &target, accepted, &parameters.parse()?).await?;
+    let request = parameters.parse()?;
+    let attempt = |snapshot| answer(&app, snapshot, &target, accepted, &request);
+    let (headers, answer) = app.service.catalog.read(attempt).await?;
     Ok(only_headers(headers, answer.length))
 }
 
@@ -170,12 +174,13 @@ pub async fn post(
     mut parameters: Parameters,
     accepted: Accepted,
     reply: Reply,
-    JsonBody(mut request): JsonBody<Request>,
+    JsonBody(mut request, permit): JsonBody<Request>,
 ) -> Result<Response> {
     request.format =
         request.format.or(parameters.split_off(&["format"]).parse::<Request>()?.format);
     parameters.finish().map_err(|error| error.at("a POST takes its parameters in the body"))?;
     // Long lists take too long to resolve on an async thread.
     let engine = app.service.engine.clone();
-    engine.run(async move { send(&app, &target, accepted, &request, &reply).await }).await
+    let answer = engine.run(async move { send(&app, &target, accepted, &request, &reply).await });
+    Ok(answer.await?.map(|body| Body::new(Charged(body, permit))))
 }

@@ -10,6 +10,7 @@ use super::openapi::NodePath;
 use super::parameters::Parameters;
 use super::problem::Problems;
 use super::respond::Reply;
+use crate::catalog::Snapshot;
 use crate::error::Result;
 use crate::query::{Bins, Query, Request, Stats};
 
@@ -54,11 +55,10 @@ pub async fn stats(
 ) -> Result<Response> {
     let StatsRequest { sel, at, decode, bins, vmin, vmax } = parameters.parse()?;
     let bins = Bins::new(bins.unwrap_or(256), vmin, vmax)?;
-    let (engine, request) =
-        (&app.service.engine, Request { sel, at, decode, ..Request::default() });
-    let (catalog, path) = (&app.service.catalog, &target.path);
-    let attempt =
-        || async { Query::new(engine, catalog, path, &request).await?.stats(engine, bins).await };
-    let stats = catalog.afresh(path, attempt).await?;
+    let (path, request) = (&target.path, &Request { sel, at, decode, ..Request::default() });
+    let attempt = |snapshot: Snapshot| async move {
+        Query::new(&snapshot, path, request).await?.stats(snapshot.reading(), bins).await
+    };
+    let stats = app.service.catalog.read(attempt).await?;
     reply.json(target.cache_control, &stats).await
 }

@@ -1,8 +1,12 @@
 //! Request bodies, within their limits of size, time and memory.
 
-use axum::body::{Body, HttpBody};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use futures::TryStreamExt;
+use http_body::{Frame, SizeHint};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -10,7 +14,7 @@ use super::Shared;
 use super::parameters::malformed;
 use crate::config::Settings;
 use crate::error::{Error, Result, ensure, error};
-use crate::memory::KIB;
+use crate::memory::{KIB, Permit};
 
 /// The memory of the request bodies that are arriving or being parsed.
 pub struct Uploads {
@@ -58,7 +62,35 @@ impl Uploads {
 }
 
 /// A JSON body, whatever `Content-Type` says, parsed off the async threads.
-pub struct JsonBody<T>(pub T);
+///
+/// The permit pays for its lists, in every form that they take, until the answer has been sent.
+pub struct JsonBody<T>(pub T, pub Permit);
+
+/// What one item of a list may come to hold: its index, and its place in the order of the chunks.
+const ITEM_BYTES: u64 = 32;
+
+/// An answer that keeps its request's permit.
+pub struct Charged(pub Body, #[expect(dead_code, reason = "it is only held")] pub Permit);
+
+impl HttpBody for Charged {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        Pin::new(&mut self.0).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
+    }
+}
 
 impl<T: DeserializeOwned + Send + 'static> FromRequest<Shared> for JsonBody<T> {
     type Rejection = Error;
@@ -68,6 +100,11 @@ impl<T: DeserializeOwned + Send + 'static> FromRequest<Shared> for JsonBody<T> {
         let (body, _held) = tokio::time::timeout(patience, app.uploads.receive(body))
             .await
             .map_err(|_| error!(BadRequest, "the body did not arrive within client_timeout"))??;
+        let (budget, items) = (&app.service.engine.budget, body.iter().filter(|&&c| c == b','));
+        let (count, len) = (items.count() as u64, body.len() as u64);
+        let bytes = count * ITEM_BYTES + len;
+        budget.check_fits(format_args!("a body that lists {count} items"), count * ITEM_BYTES)?;
+        let permit = budget.lists.reserve(bytes, bytes).await?;
         let parse = async move {
             let (text, ..) = encoding_rs::UTF_8.decode(&body);
             ensure!(
@@ -78,7 +115,7 @@ impl<T: DeserializeOwned + Send + 'static> FromRequest<Shared> for JsonBody<T> {
             let mut json = serde_json::Deserializer::from_str(&text);
             let parsed =
                 serde_path_to_error::deserialize(&mut json).map_err(|cause| malformed(&cause))?;
-            json.end().map(|()| Self(parsed)).map_err(|cause| malformed(&cause))
+            json.end().map(|()| Self(parsed, permit)).map_err(|cause| malformed(&cause))
         };
         app.service.engine.run(parse).await
     }

@@ -7,13 +7,14 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 
+use super::Shared;
 use super::access::Target;
 use super::parameters::Parameters;
 use super::problem::{Problem, Problems};
 use super::respond::{Reply, etag, header_value, only_headers};
-use super::{App, Shared};
+use crate::catalog::Snapshot;
 use crate::error::Result;
-use crate::query::view::{self, Object};
+use crate::query::view::Object;
 
 #[derive(utoipa::IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -24,8 +25,8 @@ struct Key {
     path: String,
 }
 
-async fn find(app: &App, target: &Target) -> Result<(HeaderMap, Object)> {
-    let object = Object::find(&app.service.engine, &app.service.catalog, &target.path).await?;
+async fn find(snapshot: Snapshot, target: &Target) -> Result<(HeaderMap, Object)> {
+    let object = Object::find(&snapshot, &target.path).await?;
     let headers = HeaderMap::from_iter([
         (header::CONTENT_TYPE, HeaderValue::from_static(object.media_type())),
         (header::CACHE_CONTROL, target.cache_control.clone()),
@@ -74,12 +75,12 @@ pub async fn get(
     reply: Reply,
 ) -> Result<Response> {
     parameters.finish()?;
-    let attempt = || async {
-        let (headers, object) = find(&app, &target).await?;
-        Ok((headers, object.read(&app.service.engine).await?))
+    let target = &target;
+    let attempt = |snapshot: Snapshot| async move {
+        let (headers, object) = find(snapshot.clone(), target).await?;
+        Ok((headers, object.read(&snapshot).await?))
     };
-    let (mut headers, bytes) =
-        app.service.catalog.afresh(view::array_of(&target.path), attempt).await?;
+    let (mut headers, bytes) = app.service.catalog.read(attempt).await?;
     let len = bytes.len() as u64;
     if let Some(range) = request.get(header::RANGE).and_then(|range| wanted(range, len))
         && let etag = etag([&bytes], None)
@@ -124,6 +125,6 @@ pub async fn head(
     parameters: Parameters,
 ) -> Result<Response> {
     parameters.finish()?;
-    let (headers, object) = find(&app, &target).await?;
+    let (headers, object) = app.service.catalog.read(|snapshot| find(snapshot, &target)).await?;
     Ok(only_headers(headers, object.length()))
 }

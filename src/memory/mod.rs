@@ -2,9 +2,11 @@
 
 mod budget;
 mod buffer;
+mod pool;
 
-pub use budget::{Budget, Permit, Pool};
+pub use budget::Budget;
 pub use buffer::Buffer;
+pub use pool::{Permit, Pool, overloaded};
 
 pub const KIB: u64 = 1 << 10;
 pub const MIB: u64 = 1 << 20;

@@ -1,12 +1,12 @@
 //! A request as a stream of bytes in some format.
 
 use futures::stream;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use super::outlet::Outlet;
 use super::payload::Body;
 use super::{Query, Request, picture, sparse};
-use crate::catalog::Catalog;
+use crate::catalog::Snapshot;
 use crate::error::{Result, bail, ensure};
 use crate::output::{Format, Framing, Header, Picture, Style};
 use crate::read::{Engine, Plan};
@@ -24,8 +24,7 @@ pub struct Answer {
 impl Answer {
     /// Checks the request against the array at `path` and the limits.
     pub async fn new(
-        engine: &Engine,
-        catalog: &Catalog,
+        snapshot: &Snapshot,
         path: &str,
         request: &Request,
         format: Format,
@@ -37,14 +36,15 @@ impl Answer {
         check_parameters(request, style, format)?;
         if is_sparse {
             ensure!(
-                catalog.node(path).await?.array()?.sparse,
+                snapshot.node(path).await?.array()?.sparse,
                 BadRequest,
                 "sparse: this array is dense; leave out sparse=true"
             );
         }
-        let query = Query::new(engine, catalog, path, request).await?;
+        let query = Query::new(snapshot, path, request).await?;
+        let engine = snapshot.engine();
         let (length, body) = if is_sparse {
-            (None, Box::pin(sparse::body(engine, &query, format)).await?)
+            (None, Box::pin(sparse::body(snapshot.reading(), &query, format)).await?)
         } else if format == Format::Png {
             let picture = Picture::new(&query.header, style, max_pixels)?;
             (None, picture::body(engine, query.plan, picture)?)
@@ -117,7 +117,10 @@ fn framed(
         Some(encoder) => {
             let expected = (bytes / item as u64).saturating_mul(encoder.element_bytes());
             let outlet = Outlet::streaming(engine.clone(), expected);
-            outlet.map(move |outlet| outlet.encode(slabs, encoder, item)).flatten_stream().boxed()
+            outlet
+                .map_ok(move |outlet| outlet.encode(slabs, encoder, item))
+                .try_flatten_stream()
+                .boxed()
         }
     };
     let edge = |bytes: Vec<u8>| stream::iter((!bytes.is_empty()).then(|| Ok(bytes.into())));

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use super::labels::{self, Coordinate};
-use crate::catalog::{Catalog, Node};
+use crate::catalog::{Node, Snapshot};
 use crate::error::{Result, error, excerpt};
 use crate::grid::{Pick, Selector, find_axis};
 use crate::output::{Column, Labels};
-use crate::read::{Engine, SharedValues};
+use crate::read::SharedValues;
 
 pub struct Axes {
-    engine: Engine,
-    catalog: Catalog,
+    snapshot: Snapshot,
     path: String,
     values: SharedValues,
     /// Names that the array does not store itself.
@@ -20,13 +19,12 @@ pub struct Axes {
 
 impl Axes {
     /// `node` is the array at `path`.
-    pub async fn new(engine: &Engine, catalog: &Catalog, path: &str, node: &Node) -> Result<Self> {
+    pub async fn new(snapshot: &Snapshot, path: &str, node: &Node) -> Result<Self> {
         Ok(Self {
-            engine: engine.clone(),
-            catalog: catalog.clone(),
+            snapshot: snapshot.clone(),
             path: path.into(),
             values: node.array()?.values.clone(),
-            implied: labels::implied_dims(catalog, path, node).await?,
+            implied: labels::implied_dims(snapshot, path, node).await?,
         })
     }
 
@@ -44,7 +42,7 @@ impl Axes {
 
     async fn source(&self, axis: usize) -> Result<Option<labels::Source>> {
         let Some(name) = &self.dims()[axis] else { return Ok(None) };
-        labels::find(&self.catalog, &self.path, name, self.shape()[axis]).await
+        labels::find(&self.snapshot, &self.path, name, self.shape()[axis]).await
     }
 
     pub(super) async fn coordinate(&self, axis: usize) -> Result<Arc<Coordinate>> {
@@ -53,7 +51,7 @@ impl Axes {
             let wanted = format!("no array of {extent} labels has the axis's name");
             error!(BadRequest, "{wanted}, in this group or above it; select by index with sel")
         })?;
-        source.whole(&self.engine).await
+        source.whole(self.snapshot.reading()).await
     }
 
     /// Applies the terms of `at`. Returns the name and label of each axis that they drop.
@@ -98,7 +96,7 @@ impl Axes {
             let label = dropped.then(|| coordinate.text(pick.get(0))).transpose()?;
             Ok((pick, label))
         };
-        if is_quick { search.await } else { self.engine.run(search).await }
+        if is_quick { search.await } else { self.snapshot.engine().run(search).await }
     }
 
     /// The labels of `pick` on the axis `stored`, which is the result's axis `axis`.
@@ -106,7 +104,7 @@ impl Axes {
         let name = self.name(stored);
         let labelled = async {
             match self.source(stored).await? {
-                Some(source) => source.part(&self.engine, pick).await,
+                Some(source) => source.part(self.snapshot.reading(), pick).await,
                 None => Ok((Labels::Indices, pick)),
             }
         };

@@ -122,7 +122,7 @@ impl Values for Mapped {
         self.inner.resumes(engine, takes)
     }
 
-    fn cached_pieces(&self, engine: &Engine, takes: &[Take], sink: &dyn Sink) -> Result<bool> {
-        self.inner.cached_pieces(engine, takes, &Converting { step: self, sink })
+    fn cached_pieces(&self, reading: &Reading, takes: &[Take], sink: &dyn Sink) -> Result<bool> {
+        self.inner.cached_pieces(reading, takes, &Converting { step: self, sink })
     }
 }

@@ -30,11 +30,11 @@ pub use reduce::{Bins, Reduction, Stats};
 pub use request::Request;
 
 use self::points::{Gathered, PointList};
-use crate::catalog::{Catalog, Node};
+use crate::catalog::{Catalog, Node, Snapshot};
 use crate::error::{Result, ensure};
 use crate::grid::{Pick, Selection, Selector, find_axis};
 use crate::output::Header;
-use crate::read::{Engine, Plan, Reading, SharedValues, Work};
+use crate::read::{Plan, Reading, SharedValues};
 
 /// The name of the axis that `points` adds.
 const POINT: &str = "point";
@@ -60,19 +60,19 @@ pub struct Query {
 }
 
 impl Query {
-    pub async fn new(
-        engine: &Engine,
-        catalog: &Catalog,
-        path: &str,
-        request: &Request,
-    ) -> Result<Self> {
+    /// A query that will only be described, and not read.
+    pub async fn resolve(catalog: &Catalog, path: &str, request: &Request) -> Result<Self> {
+        catalog.read(|snapshot| async move { Self::new(&snapshot, path, request).await }).await
+    }
+
+    pub async fn new(snapshot: &Snapshot, path: &str, request: &Request) -> Result<Self> {
         ensure!(
             request.reduce.is_some() || request.axis.is_none(),
             BadRequest,
             "axis: it needs reduce"
         );
-        let node = catalog.node(path).await?;
-        let axes = Axes::new(engine, catalog, path, &node).await?;
+        let node = snapshot.node(path).await?;
+        let axes = Axes::new(snapshot, path, &node).await?;
         let mut selector = Selector::new(axes.shape(), axes.dims());
         if let Some(sel) = &request.sel {
             selector.parse(sel).map_err(|error| error.at("sel"))?;
@@ -100,7 +100,8 @@ impl Query {
         if request.decode != Some(false)
             && let Some(decoding) = Decoding::of(&node)?
         {
-            result.0 = decoding.apply(result.0, Box::pin(mask(engine, &node, &points)).await?);
+            result.0 =
+                decoding.apply(result.0, Box::pin(mask(snapshot.reading(), &node, &points)).await?);
         }
         let counts_time = request.decode != Some(false) && reduce::counts_time(node.attributes());
         if let Some(reduction) = request.reduce {
@@ -119,7 +120,7 @@ impl Query {
         };
         let dims = selection.kept().map(dim).collect();
         let header = Header { shape: selection.shape(), dtype: values.info().dtype.clone(), dims };
-        let plan = Plan::new(engine, values.clone(), selection);
+        let plan = Plan::new(snapshot.reading(), values.clone(), selection);
         let by_label =
             !request.at.is_empty() || request.points.iter().any(|given| given.uses_labels());
         Ok(Self { stored, header, result, plan, by_label, taken, counts_time, axes, points })
@@ -131,8 +132,12 @@ fn gathered(values: &SharedValues, points: &[PointList]) -> Result<SharedValues>
 }
 
 /// The array that marks the node's missing elements, at the same points as its values.
-async fn mask(engine: &Engine, node: &Node, points: &[PointList]) -> Result<Option<SharedValues>> {
-    let mask = decode::mask_of(&Reading::new(engine, Work::default()), node.array()?).await?;
+async fn mask(
+    reading: &Reading,
+    node: &Node,
+    points: &[PointList],
+) -> Result<Option<SharedValues>> {
+    let mask = decode::mask_of(reading, node.array()?).await?;
     mask.map(|mask| gathered(&mask, points)).transpose()
 }
 

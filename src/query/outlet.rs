@@ -37,20 +37,25 @@ impl<B: AsRef<[u8]>, P> AsRef<[u8]> for Paid<B, P> {
 pub struct Outlet {
     engine: Engine,
     pub permit: Arc<Permit>,
+    /// Pays for the bytes that are gathered before any is sent, and is given up as they are.
+    beginning: Option<Arc<parking_lot::Mutex<Permit>>>,
     is_inline: bool,
 }
 
 impl Outlet {
     /// Room for an answer of about `expected` bytes, which is sent as it is made.
-    pub async fn streaming(engine: Engine, expected: u64) -> Self {
-        let held = expected.min(WHOLE_ANSWER + engine.width(false) as u64 * BLOCK_BYTES);
-        Self::holding(engine, held, expected).await
+    pub async fn streaming(engine: Engine, expected: u64) -> Result<Self> {
+        let window = engine.width(false) as u64 * BLOCK_BYTES;
+        let (held, bodies) = (expected.min(WHOLE_ANSWER + window), &engine.budget.bodies);
+        let mut permit = bodies.reserve(held, expected).await?;
+        let beginning = Some(Arc::new(permit.split(held.saturating_sub(window)).into()));
+        Ok(Self { engine, permit: permit.into(), beginning, is_inline: expected <= INLINE_BYTES })
     }
 
     /// Room for `held` bytes at once, of `expected` in all.
-    pub async fn holding(engine: Engine, held: u64, expected: u64) -> Self {
-        let permit = Arc::new(engine.budget.bodies.reserve(held, expected).await);
-        Self { engine, permit, is_inline: expected <= INLINE_BYTES }
+    pub async fn holding(engine: Engine, held: u64, expected: u64) -> Result<Self> {
+        let permit = Arc::new(engine.budget.bodies.reserve(held, expected).await?);
+        Ok(Self { engine, permit, beginning: None, is_inline: expected <= INLINE_BYTES })
     }
 
     pub fn run(
@@ -59,8 +64,12 @@ impl Outlet {
     ) -> impl Stream<Item = Result<Bytes>> {
         let width = self.engine.width(false);
         let tasks = jobs.map_ok(move |job| {
-            let permit = self.permit.clone();
-            let task = async move { Ok(Paid::bytes(job()?, permit)) };
+            let (permit, beginning) = (self.permit.clone(), self.beginning.clone());
+            let task = async move {
+                let bytes = job()?;
+                let own = beginning.map(|beginning| beginning.lock().split(bytes.len() as u64));
+                Ok(Paid::bytes(bytes, (permit, own)))
+            };
             if self.is_inline { task.left_future() } else { self.engine.run(task).right_future() }
         });
         tasks.try_buffered(width)

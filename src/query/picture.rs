@@ -20,7 +20,7 @@ pub fn body(engine: &Engine, plan: Plan, picture: Picture) -> Result<Body> {
     engine.budget.check_fits("this picture", memory)?;
     let engine = engine.clone();
     let file = async move {
-        let outlet = Outlet::holding(engine.clone(), memory, memory).await;
+        let outlet = Outlet::holding(engine.clone(), memory, memory).await?;
         engine.run(draw(outlet, plan, picture)).await
     };
     Ok(stream::once(file).boxed())

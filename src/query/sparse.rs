@@ -13,7 +13,7 @@ use crate::error::{Result, ensure, error};
 use crate::grid::Takes;
 use crate::output::sparse::{self, Matrix};
 use crate::output::{Entries, Format, npz};
-use crate::read::{Engine, Reading, SharedValues};
+use crate::read::{Reading, SharedValues};
 
 /// About what an entry becomes as text.
 const ENCODED_BYTES: u64 = 32;
@@ -22,7 +22,7 @@ const ENCODED_BYTES: u64 = 32;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Limit(u64, &'static str);
 
-pub async fn body(engine: &Engine, query: &Query, format: Format) -> Result<Body> {
+pub async fn body(reading: &Reading, query: &Query, format: Format) -> Result<Body> {
     let ((values, selection), header) = (query.result.clone(), query.header.clone());
     sparse::check(format, &header.dtype)?;
     let [rows, columns] = &selection.picks[..] else {
@@ -32,7 +32,7 @@ pub async fn body(engine: &Engine, query: &Query, format: Format) -> Result<Body
         ([rows.len(), columns.len()], header.dtype.size(), selection.count());
     let (takes, none) = (selection.takes(), Entries::new(shape, item));
     let work = if count == 0 { Default::default() } else { values.work(&takes) };
-    let reading = Reading::new(engine, work.checked(&engine.options)?);
+    let (reading, engine) = (reading.admit(work)?, &reading.engine);
     let labels = if query.shows_labels(format) { Some(query.columns().await?) } else { None };
 
     let weight =
@@ -41,12 +41,11 @@ pub async fn body(engine: &Engine, query: &Query, format: Format) -> Result<Body
         .min(Limit(engine.options.max_response / (8 + item as u64), "max_response"));
     let engine = engine.clone();
     let parts = async move {
-        let outlet = Outlet::streaming(engine.clone(), count.saturating_mul(ENCODED_BYTES)).await;
+        let outlet = Outlet::streaming(engine.clone(), count.saturating_mul(ENCODED_BYTES)).await?;
         let most = count.min(limit.0) * weight;
-        let mut permit = engine.budget.slabs.reserve(most, most).await;
+        let mut permit = engine.budget.slabs.reserve(most, most).await?;
         let jobs = async move {
-            let attempt = |reading| collect(reading, &values, &takes, &none, limit);
-            let (entries, fill) = reading.steadily(attempt).await?;
+            let (entries, fill) = collect(&reading, &values, &takes, &none, limit).await?;
             let fill = fill.unwrap_or_else(|| values.info().fill.to_vec());
             let matrix = Matrix { header, shape, kept: selection.kept().collect(), fill, entries };
             let held = matrix.count() * weight;
@@ -63,7 +62,7 @@ pub async fn body(engine: &Engine, query: &Query, format: Format) -> Result<Body
 
 /// The entries in row-major order, and the value between them if there is any room between them.
 async fn collect(
-    reading: Reading,
+    reading: &Reading,
     values: &SharedValues,
     takes: &Takes,
     none: &Entries,
@@ -71,7 +70,7 @@ async fn collect(
 ) -> Result<(Vec<Entries>, Option<Vec<u8>>)> {
     let collector = Arc::new(Collector { none: none.clone(), limit, found: Mutex::default() });
     if takes.iter().all(|take| take.len() > 0) {
-        values.clone().pieces(&reading, takes, collector.clone()).await?;
+        values.clone().pieces(reading, takes, collector.clone()).await?;
     }
     let Found { parts, fill, .. } = std::mem::take(&mut *collector.found.lock());
     Ok((Entries::in_order(parts), fill))

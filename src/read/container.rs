@@ -1,4 +1,4 @@
-//! Objects that are read in parts: shards, and large uncompressed chunks.
+//! Objects that are opened first and then read in parts: shards, and large uncompressed chunks.
 //!
 //! The index and every part come from the one version that the object's [`Head`] records.
 
@@ -8,17 +8,14 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::engine::Key;
-use super::job::Job;
-use super::parts::{Part, Shape};
+use super::job::{Job, Task, role};
+use super::parts::{Part, Source};
 use crate::codec::{ShardIndex, Sharding};
 use crate::error::{Result, error};
-use crate::format::{Chunked, unique_id};
-use crate::grid::Place;
-use crate::memory::MIB;
-use crate::store::{Blob, Evidence, Fresh, Version, Want};
-
-/// The longest range of an uncompressed local chunk that is read at once; it fits the CPU's cache.
-const LOCAL_WINDOW: u64 = MIB / 2;
+use crate::format::unique_id;
+use crate::grid::{Place, volume};
+use crate::memory::Permit;
+use crate::store::{Blob, Extent, Fresh, Version, Versions, Want};
 
 /// What is known of an object before its parts are read.
 pub(super) struct Head {
@@ -29,38 +26,64 @@ pub(super) struct Head {
     pub index: Option<ShardIndex>,
 }
 
+/// An opened object, and what pays for it if it is held in memory.
+struct Container {
+    blob: Blob,
+    _permit: [Option<Permit>; 3],
+}
+
 impl Job {
-    pub async fn container(self: Arc<Self>, place: Place) -> Result<()> {
-        let Chunked { store, keys, shards, .. } = self.array();
+    pub fn container(
+        self: Arc<Self>,
+        place: Place,
+        extent: Extent,
+    ) -> BoxFuture<'static, Result<()>> {
+        async move {
+            let read = self.outermost(&place, extent).await;
+            read.map_err(|error| self.named(error, &place, ""))
+        }
+        .boxed()
+    }
+
+    async fn outermost(self: &Arc<Self>, place: &Place, extent: Extent) -> Result<()> {
         let key = Key { owner: self.dense.id, cell: place.cell() };
-        let name = keys.of(&key.cell);
-        let mut opened = None;
+        let (mut extent, mut opened) = (Some(extent), None);
         let load = async {
-            let (blob, evidence) =
-                Evidence::open(store, name.clone(), self.first_want(shards.first(), &place)?)
-                    .await?;
-            let version = blob.as_ref().map(|blob| blob.version().clone());
-            if let Some(blob) = blob {
-                opened = Some(self.unwrapped(blob, 0).await?);
-            }
-            self.head(opened.as_ref(), version, 0, &place, evidence).await
+            let want = self.first_want(self.array().shards.first(), place)?;
+            let (container, version, versions) = self.open(extent.take(), want, place).await?;
+            opened = container;
+            self.head(opened.as_ref().map(|it| &it.blob), version, 0, place, versions).await
         };
-        let head = self.engine().heads.get_or_load(&key, self.reading.recheck, load).await?;
-        let tag = head.value.version.as_ref().map(|version| version.tag);
-        self.reading.used(&key, tag, &head).map_err(|error| error.at(store.name(&name)))?;
-        let blob = match (opened, &head.value.version) {
-            (_, None) => return self.put(&place, None),
-            (Some(blob), _) => blob,
-            (None, Some(version)) => {
-                let blob = store.open(&name, Want::Known(version.clone())).await?;
-                self.unwrapped(
-                    blob.ok_or_else(|| error!(Changed, "{}: it was removed", store.name(&name)))?,
-                    0,
-                )
-                .await?
+        let head = self.engine().heads.get_or_load(&key, self.reading.since, load).await?;
+        if let Some(version) = head.value.version.clone() {
+            if opened.is_none() {
+                opened = self.open(extent, Want::Known(version), place).await?.0;
             }
-        };
-        self.inside(blob, head, 0, place).await
+            let container = opened.ok_or_else(|| error!(Changed, "it was removed"))?;
+            self.inside(&container.blob, &head.value, 0, place).await?;
+        } else {
+            self.put(&place.takes(), None).await?;
+        }
+        // A head that turned out to be stale gave nothing that is kept.
+        self.reading.uses(&head.versions, role(place));
+        Ok(())
+    }
+
+    /// Opens an outermost container. Gives the version of the object that it lies in, too.
+    async fn open(
+        &self,
+        extent: Option<Extent>,
+        want: Want,
+        place: &Place,
+    ) -> Result<(Option<Container>, Option<Version>, Versions)> {
+        let extent = extent.ok_or_else(|| error!(Internal, "an object was opened twice"))?;
+        let (blob, versions) = extent.open(want).await?;
+        let Some(mut blob) = blob else { return Ok((None, None, versions)) };
+        if let Some(name) = self.array().locator.name(&place.cell()) {
+            blob = blob.renamed(&name);
+        }
+        let version = blob.version().clone();
+        Ok((Some(self.unwrapped(blob, 0, place).await?), Some(version), versions))
     }
 
     /// What to fetch along with the version, so that a shard's index costs no second round trip.
@@ -77,18 +100,27 @@ impl Job {
         self.engine().budget.check_fits("a shard index", len).map(|()| len)
     }
 
-    /// A shard with codecs around it can only be read whole.
-    async fn unwrapped(&self, blob: Blob, depth: usize) -> Result<Blob> {
+    /// A shard with codecs around it can only be read whole, and is paid for while it is held.
+    async fn unwrapped(&self, blob: Blob, depth: usize, place: &Place) -> Result<Container> {
         let Some(level) = self.array().shards.get(depth).filter(|level| !level.wrapping.is_empty())
         else {
-            return Ok(blob);
+            return Ok(Container { blob, _permit: Default::default() });
         };
         let (name, len, budget) = (blob.name(), blob.len(), &self.engine().budget);
         budget.check_fits(format_args!("{name}: the shard"), len)?;
-        let _permit = self.engine().room(2 * len, self.array().store.origin()).await;
+        let expected = self.array().encoding.weigh(volume(place.nominal()));
+        let expected = expected.saturating_add(self.index_len(level, place)?);
+        let mut permits = Default::default();
+        // An outer shard that is held in memory has paid, and must not wait for more.
+        if !blob.is_in_memory() {
+            permits = self.room(expected.max(len).saturating_add(len), self.origin()).await?;
+        }
         let bytes = level.unwrap(&blob.read(0..len).await?, budget.largest_chunk());
         blob.confirm()?;
-        Ok(Blob::in_memory(name, bytes.map_err(|error| error.at(name))?, blob.version().tag))
+        let bytes = bytes.map_err(|error| error.at(name))?;
+        let held = bytes.len() as u64;
+        permits.iter_mut().flatten().for_each(|permit: &mut Permit| permit.shrink(held));
+        Ok(Container { blob: Blob::in_memory(name, bytes, blob.version().tag), _permit: permits })
     }
 
     async fn head(
@@ -97,7 +129,7 @@ impl Job {
         version: Option<Version>,
         depth: usize,
         place: &Place,
-        evidence: Evidence,
+        versions: Versions,
     ) -> Result<Arc<Fresh<Head>>> {
         let mut index = None;
         if let (Some(blob), Some(level)) = (blob, self.array().shards.get(depth)) {
@@ -110,65 +142,50 @@ impl Job {
             index = Some(decoded.map_err(|error| error.at(blob.name()))?);
         }
         let bytes = index.as_ref().map_or(0, ShardIndex::footprint);
-        Ok(Fresh::new(Head { id: unique_id(), version, index }, evidence, bytes))
+        Ok(Fresh::new(Head { id: unique_id(), version, index }, versions, bytes))
     }
 
     /// Reads what `place` takes from `blob`, which is a shard at `depth` or an uncompressed chunk.
     async fn inside(
-        self: Arc<Self>,
-        blob: Blob,
-        head: Arc<Fresh<Head>>,
+        self: &Arc<Self>,
+        blob: &Blob,
+        head: &Head,
         depth: usize,
-        place: Place,
+        place: &Place,
     ) -> Result<()> {
-        let (array, owner) = (self.array(), head.value.id);
-        let Some(index) = &head.value.index else {
-            let layout = array
-                .encoding
-                .plain_layout(&blob, &place)
-                .map_err(|error| error.at(blob.name()))?;
-            let merging = blob.merging();
-            let windows = layout.windows(
-                place.takes(),
-                array.info.dtype.size(),
-                merging.gap,
-                merging.most.max(LOCAL_WINDOW),
-            );
-            let parts = windows.map(|window| Part {
-                shape: Shape::Window(window.takes, layout.after(window.bytes.start)),
-                bytes: window.bytes,
-            });
-            return self.parts(&blob, owner, parts).await;
+        let (array, source) = (self.array(), Source::Open(blob.clone().into(), head.id));
+        let Some(index) = &head.index else {
+            let header = array.encoding.header_len(place.0.len()).min(blob.len());
+            let layout =
+                array.encoding.plain_layout(&blob.read(0..header).await?, blob.len(), place);
+            let layout = layout.map_err(|error| error.at(blob.name()))?;
+            return self
+                .perform(self.fetches(self.windows(source, 0, layout, place.clone())))
+                .await;
         };
-        // Absent subchunks are filled as they are met, and the first failure ends the walk.
-        let mut failure = Ok(());
-        let present =
-            self.dense
-                .inside(depth, &place)?
-                .map_while(|inner| {
-                    let found = index.get(&inner).map_err(|error| error.at(blob.name())).and_then(
-                        |range| match range {
-                            Some(bytes) => Ok(Some((bytes, inner))),
-                            None => self.put(&inner, None).map(|()| None),
-                        },
-                    );
-                    found.map_err(|error| failure = Err(error)).ok()
-                })
-                .flatten();
-        if depth + 1 < array.shards.len() || self.dense.ranged {
-            let nested = present.map(|(bytes, inner)| {
-                self.clone().nested(blob.slice(bytes), owner, depth + 1, inner)
-            });
-            self.engine().run_all(self.engine().width(blob.is_remote()) / 2, nested).await?;
-        } else {
-            self.parts(
-                &blob,
-                owner,
-                present.map(|(bytes, inner)| Part { bytes, shape: Shape::Chunk(inner) }),
-            )
-            .await?;
+        let mut inner = self.dense.inside(depth, place)?.peekable();
+        while inner.peek().is_some() {
+            let (mut present, mut absent) = (Vec::new(), Vec::new());
+            for place in inner.by_ref().take(super::job::HORIZON) {
+                match index.get(&place).map_err(|error| error.at(blob.name()))? {
+                    Some(bytes) => present.push((bytes, place)),
+                    None => absent.push(Task::Known(place, None)),
+                }
+            }
+            if depth + 1 < array.shards.len() || self.dense.ranged {
+                let nested = present.into_iter().map(|(bytes, place)| {
+                    self.clone().nested(blob.slice(bytes), head.id, depth + 1, place)
+                });
+                self.engine().run_all(self.engine().width(blob.is_remote()) / 2, nested).await?;
+                self.perform(absent.into_iter()).await?;
+            } else {
+                let parts =
+                    present.into_iter().map(|(bytes, place)| Part::chunk(bytes, place, None));
+                let parts: Vec<_> = parts.map(|part| (source.clone(), part)).collect();
+                self.perform(self.fetches(parts.into_iter()).chain(absent)).await?;
+            }
         }
-        failure
+        Ok(())
     }
 
     fn nested(
@@ -179,21 +196,13 @@ impl Job {
         place: Place,
     ) -> BoxFuture<'static, Result<()>> {
         async move {
-            let blob = self.unwrapped(blob?, depth).await?;
-            // The owner is one version of the outer shard, so this needs no evidence of its own.
-            let load = self.head(
-                Some(&blob),
-                Some(blob.version().clone()),
-                depth,
-                &place,
-                Evidence::default(),
-            );
-            let head = self
-                .engine()
-                .heads
-                .get_or_load(&Key { owner, cell: place.cell() }, false, load)
-                .await?;
-            self.inside(blob, head, depth, place).await
+            let Container { blob, _permit } = self.unwrapped(blob?, depth, &place).await?;
+            // The owner is one version of the outer shard, so this needs no version of its own.
+            let version = Some(blob.version().clone());
+            let load = self.head(Some(&blob), version, depth, &place, Versions::default());
+            let key = Key { owner, cell: place.cell() };
+            let head = self.engine().heads.get_or_load(&key, 0, load).await?;
+            self.inside(&blob, &head.value, depth, &place).await
         }
         .boxed()
     }

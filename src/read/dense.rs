@@ -1,17 +1,15 @@
 //! A chunked array as [`Values`].
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::container::Head;
 use super::engine::Key;
-use super::job::{Job, put_chunk};
+use super::job::{Job, put_chunk, role};
 use super::{Engine, Reading, Values, Work, streamed};
 use crate::array::{ArrayInfo, Layout, Sink};
-use crate::codec::{BlockHeader, Order};
 use crate::error::Result;
 use crate::format::{Chunked, unique_id};
-use crate::grid::{Axis, Cost, Place, Places, Take, volume};
+use crate::grid::{Axis, Cost, Place, Places, Take, count, volume};
 use crate::memory::{KIB, MIB};
 
 pub struct Dense {
@@ -36,13 +34,12 @@ impl Dense {
                 .zip(&level.subchunk)
                 .for_each(|(edge, &inner)| *edge = inner.min(*edge));
         }
-        let largest = match array.encoding.block() {
-            Some((_, header)) => header.decoded_len(),
-            None => array.encoding.weigh(volume(edges.iter().copied())),
-        };
+        let by_shape = || array.encoding.weigh(volume(edges.iter().copied()));
+        let (largest, remote) =
+            (array.encoding.stated_len().unwrap_or_else(by_shape), array.locator.origin().remote);
         // Reading a remote header first would cost a round trip for every chunk.
-        let headed = matches!(array.encoding.order, Order::N5) && array.store.origin().remote;
-        let small = if array.store.origin().remote { 512 * KIB } else { 64 * KIB };
+        let headed = remote && array.encoding.header_len(edges.len()) > 0;
+        let small = if remote { 512 * KIB } else { 64 * KIB };
         let ranged = array.encoding.is_plain() && !headed && largest > small;
         if ranged {
             subdivide(&mut tiles, &contiguous_tile(&array, &edges));
@@ -65,16 +62,16 @@ impl Dense {
         Ok(Places::new(&axes, &place.takes()))
     }
 
-    /// The array's block, if it is compressed and too large to hold.
-    fn streamed(&self, engine: &Engine) -> Option<(&Layout, &BlockHeader)> {
+    /// The layout of the array's one chunk, if that is compressed and too large to hold.
+    fn streamed(&self, engine: &Engine) -> Option<&Layout> {
         let too_large = !self.ranged && self.largest > engine.budget.largest_chunk();
-        self.array.encoding.block().filter(|_| too_large)
+        self.array.encoding.streamed_layout().filter(|_| too_large)
     }
 
     /// Puts the cached chunks of the array or shard named `owner`, whose cells are at `depth`.
     fn put_cached(
         &self,
-        engine: &Engine,
+        reading: &Reading,
         owner: u64,
         depth: usize,
         places: impl Iterator<Item = Place>,
@@ -83,23 +80,19 @@ impl Dense {
         let level = self.array.shards.get(depth);
         for place in places {
             let key = Key { owner, cell: place.cell() };
-            let found = match level {
-                None => match engine.chunks.as_ref().and_then(|cache| cache.current(&key)) {
-                    Some(chunk) => {
-                        engine.counters.cache_hits.fetch_add(1, Relaxed);
-                        put_chunk(&self.array, sink, &place.takes(), chunk.value.decoded.as_ref())
-                            .map(|()| true)?
-                    }
-                    None => false,
-                },
-                Some(_) => match engine.heads.current(&key) {
-                    Some(head) => {
-                        self.put_cached_shard(engine, &head.value, depth, &place, sink)?
-                    }
-                    None => false,
-                },
+            if level.is_none() {
+                let Some(chunk) = reading.engine.cached(&key, reading.since) else {
+                    return Ok(false);
+                };
+                reading.uses(&chunk.versions, role(&place));
+                put_chunk(&self.array, sink, &place.takes(), chunk.value.as_ref())?;
+                continue;
+            }
+            let Some(head) = reading.engine.heads.current(&key, reading.since) else {
+                return Ok(false);
             };
-            if !found {
+            reading.uses(&head.versions, role(&place));
+            if !self.put_cached_shard(reading, &head.value, depth, &place, sink)? {
                 return Ok(false);
             }
         }
@@ -108,7 +101,7 @@ impl Dense {
 
     fn put_cached_shard(
         &self,
-        engine: &Engine,
+        reading: &Reading,
         head: &Head,
         depth: usize,
         place: &Place,
@@ -124,7 +117,7 @@ impl Dense {
                 _ => present.push(inner),
             }
         }
-        self.put_cached(engine, head.id, depth + 1, present.into_iter(), sink)
+        self.put_cached(reading, head.id, depth + 1, present.into_iter(), sink)
     }
 }
 
@@ -156,15 +149,14 @@ impl Values for Dense {
     }
 
     fn is_remote(&self) -> bool {
-        self.array.store.origin().remote
+        self.array.locator.origin().remote
     }
 
     fn work(&self, takes: &[Take]) -> Work {
         let Cost { chunks, elements } = Cost::of(&self.tiles, takes);
         // A small view still decodes all of its block.
-        let whole_block = !self.ranged && self.array.encoding.block().is_some();
-        let least = if whole_block { self.largest } else { 0 };
-        Work { chunks, bytes: self.array.encoding.weigh(elements).max(least) }
+        let least = self.array.encoding.stated_len().filter(|_| !self.ranged).unwrap_or(0);
+        Work { chunks, bytes: self.array.encoding.weigh(elements.max(count(takes))).max(least) }
     }
 
     async fn pieces(
@@ -173,8 +165,13 @@ impl Values for Dense {
         takes: &[Take],
         sink: Arc<dyn Sink>,
     ) -> Result<()> {
-        if let Some(block) = self.streamed(&reading.engine) {
-            return streamed::pieces(reading, &self, block, takes, &*sink).await;
+        if let Some(layout) = self.streamed(&reading.engine) {
+            return streamed::pieces(
+                &Job { reading: reading.clone(), dense: self.clone(), sink },
+                layout,
+                takes,
+            )
+            .await;
         }
         if !self.ranged {
             reading.engine.budget.check_fits("a decoded chunk", self.largest)?;
@@ -183,20 +180,18 @@ impl Values for Dense {
     }
 
     async fn verify(&self, reading: &Reading) -> Result<()> {
-        match self.array.encoding.block() {
-            Some((_, header)) if self.ranged && header.has_checksum() => {
-                streamed::verify(reading, &self.array, header).await
-            }
-            _ => Ok(()),
+        if self.ranged && self.array.encoding.has_stream_checksum() {
+            streamed::verify(reading, &self.array).await?;
         }
+        Ok(())
     }
 
     fn resumes(&self, engine: &Engine, takes: &[Take]) -> bool {
-        self.streamed(engine).is_some_and(|(layout, _)| streamed::runs_forward(layout, takes))
+        self.streamed(engine).is_some_and(|layout| streamed::runs_forward(layout, takes))
     }
 
-    fn cached_pieces(&self, engine: &Engine, takes: &[Take], sink: &dyn Sink) -> Result<bool> {
+    fn cached_pieces(&self, reading: &Reading, takes: &[Take], sink: &dyn Sink) -> Result<bool> {
         Ok(!self.ranged
-            && self.put_cached(engine, self.id, 0, Places::new(&self.array.grid, takes), sink)?)
+            && self.put_cached(reading, self.id, 0, Places::new(&self.array.grid, takes), sink)?)
     }
 }

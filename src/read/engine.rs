@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinSet;
@@ -15,7 +16,7 @@ use super::job::Chunk;
 use crate::error::{Result, error};
 use crate::grid::Coords;
 use crate::memory::{Budget, MIB};
-use crate::store::{FreshCache, Origin};
+use crate::store::{Fresh, FreshCache, Origin, Time};
 
 #[derive(Clone, Debug)]
 pub struct EngineOptions {
@@ -27,6 +28,8 @@ pub struct EngineOptions {
     pub max_response: u64,
     pub max_chunks: u64,
     pub max_decoded: u64,
+    /// How long a queue for memory may stand still.
+    pub patience: Duration,
 }
 
 /// Names a cell of an array, or of a shard at one version.
@@ -96,7 +99,7 @@ impl Engine {
             .map_err(|cause| error!(Internal, "cannot start threads: {cause}"))?;
         let metadata = Self::metadata_capacity(&options);
         Ok(Self(Arc::new(Shared {
-            budget: Budget::new(options.working_memory),
+            budget: Budget::new(options.working_memory, options.patience),
             counters: Counters::default(),
             chunks: (options.cache_size > 0).then(|| FreshCache::new(options.cache_size)),
             recent: Recent::new(options.cache_size),
@@ -118,9 +121,11 @@ impl Engine {
         self.chunks.as_ref().map_or(0, FreshCache::weight)
     }
 
-    /// Room to fetch `bytes` from such a store, and to decode them.
-    pub(super) async fn room(&self, bytes: u64, origin: Origin) -> impl Send + use<> {
-        self.budget.to_decode(bytes, origin.remote.then_some(origin.id)).await
+    /// A chunk that can be used as it is.
+    pub(super) fn cached(&self, key: &Key, since: Time) -> Option<Arc<Fresh<Chunk>>> {
+        let chunk = self.chunks.as_ref()?.current(key, since)?;
+        self.counters.cache_hits.fetch_add(1, Relaxed);
+        Some(chunk)
     }
 
     /// Starts `work` on the engine's threads. Dropping the returned future stops it.
@@ -139,16 +144,33 @@ impl Engine {
         if remote { 192 } else { 2 * self.options.threads }
     }
 
+    /// The same for a store that may be a slow file system.
+    pub(super) fn width_for(&self, origin: Origin) -> usize {
+        self.width(origin.remote).max(if origin.slow { 32 } else { 0 })
+    }
+
     /// Runs `tasks` on the engine's threads, `width` at a time, until one fails.
     ///
     /// A read never has more queued than that, which is how reads share the threads fairly.
-    pub async fn run_all<F>(&self, width: usize, mut tasks: impl Iterator<Item = F>) -> Result<()>
+    pub async fn run_all<F>(&self, width: usize, tasks: impl Iterator<Item = F>) -> Result<()>
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.run_all_at(|| width, tasks).await
+    }
+
+    /// The same, at a width that may change.
+    pub(super) async fn run_all_at<F>(
+        &self,
+        width: impl Fn() -> usize,
+        mut tasks: impl Iterator<Item = F>,
+    ) -> Result<()>
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let mut running = JoinSet::new();
         loop {
-            for task in tasks.by_ref().take(width - running.len()) {
+            for task in tasks.by_ref().take(width().max(1).saturating_sub(running.len())) {
                 running.spawn_on(task, &self.workers);
             }
             let Some(finished) = running.join_next().await else { return Ok(()) };

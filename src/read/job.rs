@@ -1,4 +1,7 @@
 //! Reads the chunks of one selection, and hands their pieces to a sink.
+//!
+//! A batch of chunks is looked up in the cache, and the rest are located. A chunk that is a whole
+//! object is then read here, one that is a range in `parts`, and a shard in `container`.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,34 +11,28 @@ use bytes::Bytes;
 
 use super::admission::Admission;
 use super::engine::Key;
-use super::{Dense, Engine, Reading, Values};
+use super::parts::{Fetch, Part, Source};
+use super::used::Role;
+use super::{Dense, Engine, Reading};
 use crate::array::{Piece, Sink};
-use crate::codec::{Decoded, Stored};
-use crate::error::Result;
-use crate::format::Chunked;
-use crate::grid::{Place, Places, Take};
-use crate::memory::KIB;
-use crate::store::{Blob, Evidence, Fresh, FreshCache, Want};
+use crate::codec::{Decoded, Encoding, Stored};
+use crate::error::{Error, Result, ensure};
+use crate::format::{Address, Chunked};
+use crate::grid::{Coords, Place, Places, Take, count, parts};
+use crate::memory::{KIB, MIB, Permit};
+use crate::store::{Blob, Extent, Fresh, FreshCache, Origin, Want};
 
+/// How many chunks or ranges are planned at a time, which bounds the memory of planning.
+pub(super) const HORIZON: usize = 4096;
 /// A local task decodes about this much, so that starting it is cheap in comparison.
 const TASK_BYTES: u64 = 512 * KIB;
 /// What opening or reading one more range costs, as bytes decoded in the same time.
 const READ_OVERHEAD: u64 = 8 * KIB;
+/// The most elements of a list that a sink is given between two chances to be cancelled.
+const LONGEST_PUT: u64 = 1 << 22;
 
-/// A cached chunk.
-pub(super) struct Chunk {
-    /// `None` if it is absent.
-    pub decoded: Option<Decoded>,
-    /// The version of its object.
-    pub tag: Option<u64>,
-}
-
-impl Chunk {
-    pub fn fresh(self, evidence: Evidence) -> Arc<Fresh<Self>> {
-        let bytes = self.decoded.as_ref().map_or(0, |decoded| decoded.footprint);
-        Fresh::new(self, evidence, bytes)
-    }
-}
+/// A cached chunk, which is `None` if it is absent.
+pub(super) type Chunk = Option<Decoded>;
 
 impl Stored for Blob {
     fn len(&self) -> u64 {
@@ -53,28 +50,21 @@ pub(super) fn put_chunk(
     takes: &[Take],
     decoded: Option<&Decoded>,
 ) -> Result<()> {
-    let view =
-        decoded.map_or_else(|| array.info.fill_view(), |decoded| decoded.view(&array.encoding));
+    let view = decoded.map_or_else(|| array.info.fill_view(), Decoded::view);
     sink.put(&Piece { takes, view })
 }
 
-/// Groups `items` into tasks: one each if they wait on the network, else enough to be worth it.
-pub(super) fn batches<T>(
-    mut items: impl Iterator<Item = T>,
-    remote: bool,
-    weigh: impl Fn(&T) -> u64,
-) -> impl Iterator<Item = Vec<T>> {
-    std::iter::from_fn(move || {
-        let (mut batch, mut weight) = (Vec::new(), 0_u64);
-        for item in items.by_ref() {
-            weight = weight.saturating_add(weigh(&item)).saturating_add(READ_OVERHEAD);
-            batch.push(item);
-            if remote || weight >= TASK_BYTES {
-                break;
-            }
-        }
-        (!batch.is_empty()).then_some(batch)
-    })
+/// What the object of the chunk at `place` is to a read.
+pub(super) fn role(place: &Place) -> Role {
+    if place.0.iter().any(|hit| hit.inside < hit.edge) { Role::Appendable } else { Role::Chunk }
+}
+
+pub(super) enum Task {
+    /// A chunk that is cached, or known to be absent.
+    Known(Place, Option<Arc<Fresh<Chunk>>>),
+    Whole(Place, Address),
+    Ranges(Fetch),
+    Container(Place, Extent),
 }
 
 pub(super) struct Job {
@@ -92,91 +82,199 @@ impl Job {
         &self.dense.array
     }
 
+    pub fn origin(&self) -> Origin {
+        self.array().locator.origin()
+    }
+
+    pub async fn run(self: Arc<Self>, takes: &[Take]) -> Result<()> {
+        let mut places = Places::new(&self.array().grid, takes).peekable();
+        while places.peek().is_some() {
+            let (mut known, mut missing) = (Vec::new(), Vec::new());
+            for place in places.by_ref().take(HORIZON) {
+                let key = Key { owner: self.dense.id, cell: place.cell() };
+                match (!self.dense.has_containers()).then(|| self.cached(&key)).flatten() {
+                    Some(chunk) => known.push(Task::Known(place, Some(chunk))),
+                    None => missing.push(place),
+                }
+            }
+            let located = self.locate(missing).await?;
+            self.perform(located.chain(known)).await?;
+        }
+        Ok(())
+    }
+
+    /// The tasks that read the chunks at `places`.
+    async fn locate(&self, places: Vec<Place>) -> Result<impl Iterator<Item = Task> + Send> {
+        let cells: Vec<Coords> = places.iter().map(Place::cell).collect();
+        let (Chunked { locator, encoding, shards, grid, .. }, mut addresses) =
+            (self.array(), vec![]);
+        if !cells.is_empty() {
+            addresses = locator.locate(&cells).await?;
+        }
+        ensure!(addresses.len() == cells.len(), Internal, "a format did not locate every chunk");
+        // The length of a range gives its layout, unless it has a header or an index.
+        let is_bare = shards.is_empty() && encoding.header_len(grid.len()) == 0;
+        let (mut tasks, mut chunks, mut plain) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, Address { extent, encoding: own }) in places.into_iter().zip(addresses) {
+            let is_container = self.dense.has_containers() && (own.is_none() || !shards.is_empty());
+            match extent {
+                Extent::Absent => tasks.push(Task::Known(place, None)),
+                Extent::Part(object, bytes) if !is_container => {
+                    chunks.push((Source::Closed(object), Part::chunk(bytes, place, own)));
+                }
+                Extent::Part(object, bytes) if is_bare => {
+                    let len = bytes.end.saturating_sub(bytes.start);
+                    let layout = encoding.plain_layout(&Bytes::new(), len, &place);
+                    let layout =
+                        layout.map_err(|error| self.named(error, &place, &object.name()))?;
+                    plain.push((Source::Closed(object), bytes.start, layout, place));
+                }
+                extent if is_container => tasks.push(Task::Container(place, extent)),
+                extent => tasks.push(Task::Whole(place, Address { extent, encoding: own })),
+            }
+        }
+        let windows = plain
+            .into_iter()
+            .flat_map(|(source, start, layout, place)| self.windows(source, start, layout, place));
+        Ok(self.fetches(chunks.into_iter().chain(windows)).chain(tasks))
+    }
+
+    /// Runs `tasks` on the engine's threads: one each if they wait, else enough to be worth it.
+    pub async fn perform(self: &Arc<Self>, mut tasks: impl Iterator<Item = Task>) -> Result<()> {
+        let batches = std::iter::from_fn(|| {
+            let (mut batch, mut weight, waits) = (Vec::new(), 0_u64, self.origin().waits());
+            for task in tasks.by_ref() {
+                weight = weight.saturating_add(self.weigh(&task)).saturating_add(READ_OVERHEAD);
+                let is_known = matches!(task, Task::Known(..));
+                batch.push(task);
+                if waits && !is_known || weight >= TASK_BYTES {
+                    break;
+                }
+            }
+            (!batch.is_empty()).then(|| self.clone().perform_in_turn(batch))
+        });
+        self.engine().run_all_at(|| self.engine().width_for(self.origin()), batches).await
+    }
+
+    fn weigh(&self, task: &Task) -> u64 {
+        match task {
+            Task::Known(place, _) => self.array().encoding.weigh(count(&place.takes())),
+            Task::Whole(place, _) => self.array().encoding.decoded_len(place),
+            Task::Ranges(fetch) => fetch.decoded,
+            Task::Container(..) => TASK_BYTES,
+        }
+    }
+
+    async fn perform_in_turn(self: Arc<Self>, tasks: Vec<Task>) -> Result<()> {
+        // A local file stays open from one range to the next.
+        let mut open = None;
+        for task in tasks {
+            match task {
+                Task::Known(place, None) => self.put(&place.takes(), None).await?,
+                Task::Known(place, Some(chunk)) => self.put_cached(&place, &chunk).await?,
+                Task::Whole(place, address) => self.whole(&place, address).await?,
+                Task::Ranges(fetch) => self.fetch(fetch, &mut open).await?,
+                Task::Container(place, extent) => self.clone().container(place, extent).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a chunk that is a whole object.
+    async fn whole(&self, place: &Place, address: Address) -> Result<()> {
+        let key = Key { owner: self.dense.id, cell: place.cell() };
+        let chunk = match self.admitting(&key) {
+            Some(cache) => {
+                cache.get_or_load(&key, self.reading.since, self.load(place, address, true)).await
+            }
+            None => self.load(place, address, false).await,
+        };
+        self.put_cached(place, &*chunk.map_err(|error| self.named(error, place, ""))?).await
+    }
+
+    async fn load(&self, place: &Place, address: Address, keep: bool) -> Result<Arc<Fresh<Chunk>>> {
+        let encoding = address.encoding.as_deref().unwrap_or(&self.array().encoding);
+        let bound = encoding.stored_bound(place, self.engine().budget.largest_chunk());
+        // How long strings are shows only once their chunk has been opened.
+        let is_sized = !encoding.dtype.is_varlen();
+        let expected = encoding.decoded_len(place).max(if is_sized { 0 } else { MIB / 4 });
+        let origin = match &address.extent {
+            Extent::Whole(object) => object.origin(),
+            _ => self.origin(),
+        };
+        let mut _permit = self.room(expected.saturating_mul(2), origin).await?;
+        let want = Want::All(if is_sized { bound } else { expected });
+        let (blob, versions) = address.extent.open(want).await?;
+        let Some(blob) = blob else { return Ok(Fresh::new(None, versions, 0)) };
+        if !is_sized && blob.len() > expected && !blob.is_in_memory() {
+            _permit = Default::default();
+            _permit = self.room(blob.len().saturating_mul(2), origin).await?;
+        }
+        let decoded = self.decode(encoding, &blob, place, keep).await;
+        blob.confirm()?;
+        let decoded = decoded.map_err(|error| self.named(error, place, blob.name()))?;
+        let bytes = decoded.footprint;
+        Ok(Fresh::new(Some(decoded), versions, bytes))
+    }
+
+    /// Room to fetch `bytes` from such a store, and to decode them.
+    pub async fn room(&self, bytes: u64, origin: Origin) -> Result<[Option<Permit>; 3]> {
+        self.engine().budget.to_decode(bytes, origin.id, origin.remote).await
+    }
+
+    /// With `keep`, the result is whole and shares no memory with its neighbours.
+    pub async fn decode(
+        &self,
+        encoding: &Encoding,
+        blob: &Blob,
+        place: &Place,
+        keep: bool,
+    ) -> Result<Decoded> {
+        let (counters, limit) = (&self.engine().counters, self.engine().budget.largest_chunk());
+        self.engine().budget.check_fits("a decoded chunk", encoding.decoded_len(place))?;
+        encoding.check_stored(place, blob.len(), limit)?;
+        counters.chunks_decoded.fetch_add(1, Relaxed);
+        counters.bytes_decoded.fetch_add(encoding.decoded_len(place), Relaxed);
+        blob.lazily(|blob| encoding.decode(blob, place, keep || self.reading.whole, limit)).await
+    }
+
+    /// Names the chunk at `place` in an error: as its format does, or else as `object`.
+    pub fn named(&self, error: Error, place: &Place, object: &str) -> Error {
+        match self.array().locator.name(&place.cell()) {
+            Some(name) => error.at(name),
+            None if object.is_empty() => error,
+            None => error.at(object),
+        }
+    }
+
     /// The cache, if this chunk is to go into it.
     pub fn admitting(&self, key: &Key) -> Option<&FreshCache<Key, Chunk>> {
         self.engine().chunks.as_ref().filter(|_| match self.reading.admission {
             Admission::Never => false,
-            Admission::Repeated => self.dense.is_remote() || self.engine().recent.repeats(key),
+            Admission::Repeated => self.origin().remote || self.engine().recent.repeats(key),
             Admission::Always => true,
         })
     }
 
     /// A chunk that can be used as it is.
     pub fn cached(&self, key: &Key) -> Option<Arc<Fresh<Chunk>>> {
-        let chunk =
-            self.engine().chunks.as_ref().filter(|_| !self.reading.recheck)?.current(key)?;
-        self.engine().counters.cache_hits.fetch_add(1, Relaxed);
-        Some(chunk)
+        self.engine().cached(key, self.reading.since)
     }
 
-    pub fn put(&self, place: &Place, decoded: Option<&Decoded>) -> Result<()> {
-        put_chunk(self.array(), &*self.sink, &place.takes(), decoded)
+    async fn put_cached(&self, place: &Place, chunk: &Fresh<Chunk>) -> Result<()> {
+        self.reading.uses(&chunk.versions, role(place));
+        self.put(&place.takes(), chunk.value.as_ref()).await
     }
 
-    pub async fn run(self: Arc<Self>, takes: &[Take]) -> Result<()> {
-        let (engine, remote) = (self.engine(), self.dense.is_remote());
-        let places = Places::new(&self.array().grid, takes);
-        if self.dense.has_containers() {
-            return engine
-                .run_all(
-                    engine.width(remote) / 2,
-                    places.map(|place| self.clone().container(place)),
-                )
-                .await;
+    pub async fn put(&self, takes: &[Take], decoded: Option<&Decoded>) -> Result<()> {
+        // Only lists, by repeating indices, can make a piece much larger than its chunk.
+        if count(takes) <= LONGEST_PUT || takes.iter().all(|take| take.step().is_some()) {
+            return put_chunk(self.array(), &*self.sink, takes, decoded);
         }
-        let batches = batches(places, remote, |place| self.array().encoding.decoded_len(place));
-        engine
-            .run_all(engine.width(remote), batches.map(|places| self.clone().chunks(places)))
-            .await
-    }
-
-    /// Reads chunks that are each a whole object.
-    async fn chunks(self: Arc<Self>, places: Vec<Place>) -> Result<()> {
-        for place in &places {
-            let key = Key { owner: self.dense.id, cell: place.cell() };
-            let chunk = match (self.cached(&key), self.admitting(&key)) {
-                (Some(chunk), _) => chunk,
-                (None, Some(cache)) => {
-                    cache.get_or_load(&key, self.reading.recheck, self.load(place, true)).await?
-                }
-                (None, None) => self.load(place, false).await?,
-            };
-            let used = self.reading.used(&key, chunk.value.tag, &chunk);
-            used.map_err(|error| {
-                error.at(self.array().store.name(&self.array().keys.of(&key.cell)))
-            })?;
-            self.put(place, chunk.value.decoded.as_ref())?;
+        for part in parts(takes, LONGEST_PUT) {
+            put_chunk(self.array(), &*self.sink, &part, decoded)?;
+            tokio::task::yield_now().await;
         }
         Ok(())
-    }
-
-    async fn load(&self, place: &Place, whole: bool) -> Result<Arc<Fresh<Chunk>>> {
-        let Chunked { encoding, store, keys, .. } = self.array();
-        let budget = &self.engine().budget;
-        // Room for the chunk both stored and decoded.
-        let room = encoding.decoded_len(place).saturating_mul(2);
-        let _permit = self.engine().room(room, store.origin()).await;
-        let bound = encoding.stored_bound(place, budget.largest_chunk());
-        let (blob, evidence) =
-            Evidence::open(store, keys.of(&place.cell()), Want::All(bound)).await?;
-        let Some(mut blob) = blob else {
-            return Ok(Chunk { decoded: None, tag: None }.fresh(evidence));
-        };
-        // A large local chunk is left on disk, and its decoder reads what it needs.
-        if blob.len() <= bound && (blob.is_remote() || blob.len() <= blob.merging().most) {
-            blob = blob.holding(0..blob.len()).await?;
-        }
-        let decoded = self.decode(&blob, place, whole);
-        blob.confirm()?;
-        Ok(Chunk { decoded: Some(decoded?), tag: Some(blob.version().tag) }.fresh(evidence))
-    }
-
-    pub fn decode(&self, blob: &Blob, place: &Place, whole: bool) -> Result<Decoded> {
-        let (engine, encoding) = (self.engine(), &self.array().encoding);
-        engine.counters.chunks_decoded.fetch_add(1, Relaxed);
-        engine.counters.bytes_decoded.fetch_add(encoding.decoded_len(place), Relaxed);
-        encoding
-            .decode(blob, place, whole || self.reading.whole, engine.budget.largest_chunk())
-            .map_err(|error| error.at(blob.name()))
     }
 }

@@ -8,14 +8,17 @@ mod engine;
 mod job;
 mod parts;
 mod plan;
+mod producer;
 mod reading;
 mod streamed;
 #[cfg(test)]
 mod tests;
+mod used;
 mod values;
 
 pub use dense::Dense;
 pub use engine::{Engine, EngineOptions};
 pub use plan::{Plan, WHOLE_ANSWER};
 pub use reading::Reading;
+pub use used::{Change, Nodes};
 pub use values::{SharedValues, Values, Work};

@@ -1,177 +1,289 @@
-//! Reads many ranges of one object, merging neighbours into one read.
+//! Reads ranges of objects, merging neighbours into one read, whoever located them.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::engine::Key;
-use super::job::{Chunk, Job, batches, put_chunk};
+use super::job::{HORIZON, Job, Task, role};
+use super::used::Role;
 use crate::array::Layout;
-use crate::codec::Decoded;
-use crate::error::Result;
+use crate::codec::{Decoded, Encoding};
+use crate::error::{Error, Result, error};
 use crate::grid::{Place, Takes};
 use crate::memory::MIB;
-use crate::store::{Blob, Claim, Evidence, Merging};
+use crate::store::{Blob, Claim, Fresh, Merging, Object, Origin, Versions, Want};
 
-/// How many parts are sorted and merged at a time, which bounds the memory of planning.
-const HORIZON: usize = 4096;
 /// The most that one read decodes to, so that a long range still spreads over the threads.
 const MOST_DECODED: u64 = 4 * MIB;
+/// The longest range of an uncompressed local chunk that is read at once; it fits the CPU's cache.
+const LOCAL_WINDOW: u64 = MIB / 2;
 
-pub(super) enum Shape {
-    /// An encoded subchunk.
-    Chunk(Place),
+/// What parts lie in.
+#[derive(Clone)]
+pub(super) enum Source {
+    /// An object that holds chunks of the array.
+    Closed(Arc<Object>),
+    /// A shard or a large chunk, and the number that names its parts in the cache.
+    Open(Arc<Blob>, u64),
+}
+
+impl Source {
+    fn identity(&self) -> usize {
+        match self {
+            Self::Closed(object) => Arc::as_ptr(object).addr(),
+            Self::Open(blob, _) => Arc::as_ptr(blob).addr(),
+        }
+    }
+
+    fn is_remote(&self) -> bool {
+        match self {
+            Self::Closed(object) => object.origin().remote,
+            Self::Open(blob, _) => blob.is_remote(),
+        }
+    }
+}
+
+enum Content {
+    /// An encoded chunk, with its encoding if that is not the array's.
+    Chunk(Option<Arc<Encoding>>),
     /// Uncompressed elements, laid out from the start of the part.
-    Window(Takes, Layout),
+    Window(Box<(Takes, Layout)>),
 }
 
 pub(super) struct Part {
-    pub bytes: Range<u64>,
-    pub shape: Shape,
+    bytes: Range<u64>,
+    /// The chunk that it is, or is a window of.
+    place: Arc<Place>,
+    content: Content,
 }
 
 impl Part {
+    pub fn chunk(bytes: Range<u64>, place: Place, encoding: Option<Arc<Encoding>>) -> Self {
+        Self { bytes, place: place.into(), content: Content::Chunk(encoding) }
+    }
+
+    fn len(&self) -> u64 {
+        self.bytes.end.saturating_sub(self.bytes.start)
+    }
+
     fn key(&self, owner: u64) -> Key {
-        let cell = match &self.shape {
-            Shape::Chunk(place) => place.cell(),
-            Shape::Window(..) => [self.bytes.start, self.bytes.end].as_slice().into(),
-        };
+        let mut cell = self.place.cell();
+        if let Content::Window(_) = self.content {
+            cell.extend([self.bytes.start, self.bytes.end]);
+        }
         Key { owner, cell }
     }
 }
 
 /// Parts that are fetched as one range, in ascending order, and the bytes that they decode to.
-struct Fetch {
+pub(super) struct Fetch {
+    source: Source,
     parts: Vec<Part>,
     range: Range<u64>,
-    decoded: u64,
+    pub decoded: u64,
+}
+
+/// The local file that a task opened last.
+pub(super) struct Opened {
+    object: Arc<Object>,
+    blob: Blob,
+    versions: Versions,
 }
 
 impl Job {
-    pub async fn parts(
-        self: &Arc<Self>,
-        blob: &Blob,
-        owner: u64,
-        mut parts: impl Iterator<Item = Part>,
-    ) -> Result<()> {
-        let some_fetches = || {
+    /// The windows that hold what `place` takes from an uncompressed chunk at byte `start`.
+    pub fn windows(
+        &self,
+        source: Source,
+        start: u64,
+        layout: Layout,
+        place: Place,
+    ) -> impl Iterator<Item = (Source, Part)> + use<> {
+        let Merging { gap, most } = Merging::of(source.is_remote());
+        let item = self.array().info.dtype.size();
+        let (windows, place) =
+            (layout.windows(place.takes(), item, gap, most.max(LOCAL_WINDOW)), Arc::new(place));
+        windows.map(move |window| {
+            let content = Content::Window((window.takes, layout.after(window.bytes.start)).into());
+            let bytes =
+                start.saturating_add(window.bytes.start)..start.saturating_add(window.bytes.end);
+            (source.clone(), Part { bytes, place: place.clone(), content })
+        })
+    }
+
+    /// The tasks that read `parts`.
+    pub fn fetches(
+        &self,
+        mut parts: impl Iterator<Item = (Source, Part)>,
+    ) -> impl Iterator<Item = Task> {
+        let some_fetches = move || {
             let some: Vec<_> = parts.by_ref().take(HORIZON).collect();
-            (!some.is_empty()).then(|| self.merge(some, blob.merging()))
+            (!some.is_empty()).then(|| self.merge(some))
         };
-        let fetches = std::iter::from_fn(some_fetches).flatten();
-        let tasks = batches(fetches, blob.is_remote(), |fetch| fetch.decoded).map(|fetches| {
-            let (job, blob) = (self.clone(), blob.clone());
-            async move {
-                let mut outcome = Ok(());
-                for fetch in &fetches {
-                    outcome = job.fetch(&blob, owner, &fetch.parts).await;
-                    if outcome.is_err() {
-                        break;
-                    }
-                }
-                blob.confirm().and(outcome)
-            }
-        });
-        self.engine().run_all(self.engine().width(blob.is_remote()), tasks).await
+        std::iter::from_fn(some_fetches).flatten().map(Task::Ranges)
+    }
+
+    fn encoding<'a>(&'a self, own: &'a Option<Arc<Encoding>>) -> &'a Encoding {
+        own.as_deref().unwrap_or(&self.array().encoding)
     }
 
     fn decoded_len(&self, part: &Part) -> u64 {
-        match &part.shape {
-            Shape::Chunk(place) => self.array().encoding.decoded_len(place),
-            Shape::Window(..) => part.bytes.end - part.bytes.start,
+        match &part.content {
+            Content::Chunk(own) => self.encoding(own).decoded_len(&part.place),
+            Content::Window(_) => part.len(),
         }
     }
 
-    fn merge(&self, mut parts: Vec<Part>, merging: Merging) -> Vec<Fetch> {
-        // Every read claims parts in this one order, so none waits in a cycle.
-        parts.sort_by_cached_key(|part| (part.bytes.start, part.key(0).cell));
-        let mut fetches = Vec::<Fetch>::new();
-        for part in parts {
+    fn merge(&self, mut parts: Vec<(Source, Part)>) -> Vec<Fetch> {
+        // Every read claims the parts of an object in this one order, so none waits in a cycle.
+        let span =
+            |(source, part): &(Source, Part)| (source.identity(), part.bytes.start, part.len());
+        parts.sort_unstable_by(|a, b| {
+            span(a).cmp(&span(b)).then_with(|| a.1.place.cell().cmp(&b.1.place.cell()))
+        });
+        let (mut fetches, mut merging) = (Vec::<Fetch>::new(), Merging::of(false));
+        for (source, part) in parts {
             let decoded = self.decoded_len(&part);
             match fetches.last_mut() {
                 Some(last)
-                    if part.bytes.start <= last.range.end + merging.gap
-                        && part.bytes.end - last.range.start <= merging.most
-                        && last.decoded + decoded <= MOST_DECODED =>
+                    if last.source.identity() == source.identity()
+                        && part.bytes.start <= last.range.end.saturating_add(merging.gap)
+                        && part.bytes.end.saturating_sub(last.range.start) <= merging.most
+                        && last.decoded.saturating_add(decoded) <= MOST_DECODED =>
                 {
                     last.range.end = last.range.end.max(part.bytes.end);
                     last.decoded += decoded;
                     last.parts.push(part);
                 }
-                _ => fetches.push(Fetch { range: part.bytes.clone(), parts: vec![part], decoded }),
+                _ => {
+                    merging = Merging::of(source.is_remote());
+                    let range = part.bytes.clone();
+                    fetches.push(Fetch { source, range, parts: vec![part], decoded });
+                }
             }
         }
         fetches
     }
 
-    async fn fetch(&self, blob: &Blob, owner: u64, parts: &[Part]) -> Result<()> {
+    pub async fn fetch(&self, fetch: Fetch, opened: &mut Option<Opened>) -> Result<()> {
+        let Fetch { source, parts, .. } = &fetch;
+        let owner = if let Source::Open(_, id) = source { *id } else { self.dense.id };
         // The operating system already caches the uncompressed ranges of a local file.
-        let cacheable = self.engine().chunks.is_some() && (blob.is_remote() || !self.dense.ranged);
-        let mut missing = Vec::with_capacity(parts.len());
-        let mut previous = None;
+        let cacheable =
+            self.engine().chunks.is_some() && (!self.dense.ranged || source.is_remote());
+        let (mut missing, mut previous) = (Vec::with_capacity(parts.len()), None);
         for part in parts {
-            // A list that repeats an index may give the same window twice; it is claimed once.
+            // A view that repeats its elements may give the same window twice; it is claimed once.
             let key =
                 cacheable.then(|| part.key(owner)).filter(|key| previous.as_ref() != Some(key));
             let mut claim = key.as_ref().and_then(|key| self.cached(key)).map(Claim::Hit);
             if let (None, Some(key)) = (&claim, &key)
                 && let Some(cache) = self.admitting(key)
             {
-                claim = Some(cache.claim(key, false).await?);
+                claim = Some(cache.claim(key, self.reading.since).await?);
             }
             match claim {
-                Some(Claim::Hit(chunk)) => self.put_part(part, chunk.value.decoded.as_ref())?,
+                Some(Claim::Hit(chunk)) => {
+                    self.reading.uses(&chunk.versions, role(&part.place));
+                    self.put_part(part, chunk.value.as_ref()).await?;
+                }
                 Some(Claim::Miss(guard)) => missing.push((part, Some(guard))),
                 None => missing.push((part, None)),
             }
             previous = key.or(previous);
         }
         let Some(end) = missing.iter().map(|(part, _)| part.bytes.end).max() else { return Ok(()) };
-        let range = missing[0].0.bytes.start..end;
-        let largest = missing.iter().map(|(part, _)| self.decoded_len(part)).max().unwrap_or(0);
-        let room = range.end - range.start + largest;
-        let _permit = self.engine().room(room, self.array().store.origin()).await;
+        let (first, limit) = (missing[0].0, self.engine().budget.largest_chunk());
+        let range = first.bytes.start..end.max(first.bytes.start);
+        let named = |error: Error, part: &Part| match source {
+            Source::Closed(object) => self.named(error, &part.place, &object.name()),
+            Source::Open(blob, _) => error.at(blob.name()),
+        };
+        let mut largest = 0;
         for (part, _) in &missing {
-            if let Shape::Chunk(place) = &part.shape {
-                let limit = self.engine().budget.largest_chunk();
-                let checked = self.array().encoding.check_stored(
-                    place,
-                    part.bytes.end - part.bytes.start,
-                    limit,
-                );
-                checked.map_err(|error| error.at(blob.name()))?;
+            largest = largest.max(self.decoded_len(part));
+            if let Content::Chunk(own) = &part.content {
+                let checked = self.encoding(own).check_stored(&part.place, part.len(), limit);
+                checked.map_err(|error| named(error, part))?;
             }
         }
-        // A large local subchunk is left on disk, and its decoder reads what it needs.
-        let lazy = !blob.is_remote()
-            && missing.len() == 1
-            && range.end - range.start > blob.merging().most / 4;
-        let held = if lazy { blob.clone() } else { blob.holding(range).await? };
+        let _permit = match self.origin_of(source) {
+            Some(origin) => self.room(range.end - range.start + largest, origin).await?,
+            None => Default::default(),
+        };
+        let read = self.open_range(source, range, missing.len(), opened).await;
+        let (blob, versions) = read.map_err(|error| named(error, first))?;
+        self.reading.uses(&versions, Role::Chunk);
         for (part, guard) in missing {
-            let decoded = self.decode_part(&held, part, guard.is_some())?;
-            self.put_part(part, Some(&decoded))?;
-            if let Some(guard) = guard {
+            let decoded = self.decode_part(&blob, part, guard.is_some()).await;
+            if guard.is_some() || decoded.is_err() {
                 blob.confirm()?;
-                _ = guard
-                    .insert(Chunk { decoded: Some(decoded), tag: None }.fresh(Evidence::default()));
+            }
+            let decoded = decoded.map_err(|error| named(error, part))?;
+            self.put_part(part, Some(&decoded)).await?;
+            if let Some(guard) = guard {
+                let bytes = decoded.footprint;
+                _ = guard.insert(Fresh::new(Some(decoded), versions.clone(), bytes));
             }
         }
-        Ok(())
+        blob.confirm()
+    }
+
+    /// The store that reading from `source` is charged to, unless its bytes are paid for already.
+    fn origin_of(&self, source: &Source) -> Option<Origin> {
+        match source {
+            Source::Closed(object) => Some(object.origin()),
+            Source::Open(blob, _) => (!blob.is_in_memory()).then(|| self.origin()),
+        }
+    }
+
+    /// The object, with `range` held in memory if that has several parts.
+    async fn open_range(
+        &self,
+        source: &Source,
+        range: Range<u64>,
+        parts: usize,
+        opened: &mut Option<Opened>,
+    ) -> Result<(Blob, Versions)> {
+        let (blob, versions) = match (source, &*opened) {
+            (Source::Open(blob, _), _) => (Blob::clone(blob), Versions::default()),
+            (Source::Closed(object), Some(last)) if Arc::ptr_eq(object, &last.object) => {
+                (last.blob.clone(), last.versions.clone())
+            }
+            (Source::Closed(object), _) => {
+                let (blob, versions) = object.open(Want::Range(range.clone())).await?;
+                let blob = blob.ok_or_else(|| error!(Changed, "it was removed"))?;
+                *opened = (!blob.is_remote()).then(|| Opened {
+                    object: object.clone(),
+                    blob: blob.clone(),
+                    versions: versions.clone(),
+                });
+                (blob, versions)
+            }
+        };
+        // A part that lies past the end fails by itself, under its own name.
+        let range = range.start.min(blob.len())..range.end.min(blob.len());
+        Ok((if parts > 1 { blob.holding(range).await? } else { blob }, versions))
     }
 
     /// With `keep`, the result is whole and shares no memory with its neighbours.
-    fn decode_part(&self, blob: &Blob, part: &Part, keep: bool) -> Result<Decoded> {
-        match &part.shape {
-            Shape::Chunk(place) => self.decode(&blob.slice(part.bytes.clone())?, place, keep),
-            Shape::Window(_, layout) => {
-                Ok(Decoded::plain(blob.read_now(part.bytes.clone())?, layout.clone(), keep))
+    async fn decode_part(&self, blob: &Blob, part: &Part, keep: bool) -> Result<Decoded> {
+        match &part.content {
+            Content::Chunk(own) => {
+                let stored = blob.slice(part.bytes.clone())?;
+                self.decode(self.encoding(own), &stored, &part.place, keep).await
+            }
+            Content::Window(window) => {
+                let bytes = blob.read(part.bytes.clone()).await?;
+                Ok(self.array().encoding.plain(bytes, window.1.clone(), keep))
             }
         }
     }
 
-    fn put_part(&self, part: &Part, decoded: Option<&Decoded>) -> Result<()> {
-        match &part.shape {
-            Shape::Window(takes, _) => put_chunk(self.array(), &*self.sink, takes, decoded),
-            Shape::Chunk(place) => self.put(place, decoded),
+    async fn put_part(&self, part: &Part, decoded: Option<&Decoded>) -> Result<()> {
+        match &part.content {
+            Content::Window(window) => self.put(&window.0, decoded).await,
+            Content::Chunk(_) => self.put(&part.place.takes(), decoded).await,
         }
     }
 }

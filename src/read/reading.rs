@@ -1,133 +1,107 @@
-//! One request's use of the engine, during which no object is seen at two versions.
+//! One request's use of the engine. Everything that it reads is recorded, with its version.
 
 use std::any::Any;
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::SystemTime;
-
-use parking_lot::Mutex;
 
 use super::admission::Admission;
-use super::engine::Key;
 use super::streamed::Streams;
+use super::used::{Change, Nodes, Role, Used};
 use super::{Engine, SharedValues, Work};
 use crate::array::{Assembly, Piece, Sink, Slab};
-use crate::error::{Kind, Result, ensure, error};
+use crate::error::{Result, error};
 use crate::grid::Take;
-use crate::store::{Fresh, Watch};
+use crate::store::{Fresh, Time, Versions, Watch};
 
-const ATTEMPTS: usize = 3;
-/// Bounds the memory of a read over very many objects, by forgetting the earliest.
-const MOST_PINS: usize = 1 << 18;
-
-/// The version at which each object was seen, both as digests.
-#[derive(Default)]
-struct Pins(Mutex<HashMap<u64, Option<u64>>>);
-
-impl Pins {
-    fn agree(&self, object: u64, version: Option<u64>) -> bool {
-        let mut pins = self.0.lock();
-        if pins.len() >= MOST_PINS {
-            pins.clear();
-        }
-        *pins.entry(object).or_insert(version) == version
-    }
+/// Where the versions that a read uses are recorded.
+#[derive(Clone)]
+enum Record {
+    Request(Arc<Used>),
+    /// Those of a value that will be cached, and later used by requests.
+    Value(Watch),
 }
 
 #[derive(Clone)]
 pub struct Reading {
     pub engine: Engine,
     pub(super) admission: Admission,
-    /// Whether cached versions are compared even before `max_age` has passed.
-    pub recheck: bool,
+    /// What was cached before this time is revalidated, even within `max_age`.
+    pub since: Time,
     /// Whether chunks are decoded to their end, even past what is taken from them.
     pub(super) whole: bool,
-    pins: Arc<Pins>,
-    last_change: Arc<Mutex<Option<SystemTime>>>,
-    /// Set while a derived value is being made.
-    watch: Option<Watch>,
+    record: Record,
     /// Set if streams are resumed from one slab to the next.
     pub(super) streams: Option<Arc<Streams>>,
 }
 
 impl Reading {
-    /// A read that will do about this much work.
-    pub fn new(engine: &Engine, work: Work) -> Self {
-        Self {
-            engine: engine.clone(),
-            admission: Admission::of(work, engine.options.cache_size),
-            recheck: false,
-            whole: false,
-            pins: Arc::default(),
-            last_change: Arc::default(),
-            watch: None,
-            streams: None,
-        }
+    /// One attempt at a request, which opens its nodes through `nodes`.
+    pub fn new(engine: &Engine, nodes: Option<Arc<dyn Nodes>>, since: Time) -> Self {
+        Self::recording(engine, Record::Request(Used::new(nodes).into()), since)
     }
 
-    /// A read that looks for damage: it decodes every chunk whole, and keeps none.
-    pub fn checking(engine: &Engine) -> Self {
-        Self { admission: Admission::Never, whole: true, ..Self::new(engine, Work::default()) }
-    }
-
-    /// A read of values that become part of a description, which `watch` keeps fresh.
+    /// A read of values that become part of a cached one, which `watch` keeps fresh.
     pub fn for_metadata(engine: &Engine, watch: &Watch) -> Self {
-        Self {
-            admission: Admission::Never,
-            watch: Some(watch.clone()),
-            ..Self::new(engine, Work::default())
+        Self::recording(engine, Record::Value(watch.clone()), 0)
+    }
+
+    fn recording(engine: &Engine, record: Record, since: Time) -> Self {
+        let (engine, admission) = (engine.clone(), Admission::Never);
+        Self { engine, admission, since, whole: false, record, streams: None }
+    }
+
+    /// The same read, about to do this much work, unless that is past a limit.
+    pub fn admit(&self, work: Work) -> Result<Self> {
+        let work = work.checked(&self.engine.options)?;
+        let admission = match self.record {
+            Record::Request(_) => Admission::of(work, self.engine.options.cache_size),
+            Record::Value(_) => Admission::Never,
+        };
+        Ok(Self { admission, ..self.clone() })
+    }
+
+    /// The same read, looking for damage: it decodes every chunk whole, and keeps none.
+    pub fn checking(&self) -> Self {
+        Self { admission: Admission::Never, whole: true, ..self.clone() }
+    }
+
+    pub(super) fn uses(&self, versions: &Versions, role: Role) {
+        match &self.record {
+            Record::Request(used) => used.add(versions, role),
+            Record::Value(watch) => watch.add(versions.clone()),
         }
     }
 
-    /// Notes that `entry`, from the object `key` at version `tag`, went into the result.
-    pub(super) fn used<V>(&self, key: &Key, tag: Option<u64>, entry: &Fresh<V>) -> Result<()> {
-        self.depends_on(entry);
-        let mut newest = self.last_change.lock();
-        *newest = entry.changed().max(*newest);
-        drop(newest);
-        ensure!(
-            self.pins.agree(key.digest(), tag),
-            Changed,
-            "it changed while it was being read; try again"
-        );
-        Ok(())
+    /// Records the metadata of a part, such as a block of a stack, that the read has opened.
+    pub fn uses_metadata(&self, versions: &Versions) {
+        self.uses(versions, Role::Metadata);
     }
 
-    /// The latest time at which an object used so far may have been written or removed.
-    pub fn last_change(&self) -> SystemTime {
-        self.last_change.lock().unwrap_or(SystemTime::UNIX_EPOCH)
-    }
-
-    fn depends_on<V>(&self, entry: &Fresh<V>) {
-        if let Some(watch) = &self.watch {
-            watch.add(entry.evidence());
+    /// Records the metadata of one of the request's nodes.
+    pub fn uses_node(&self, versions: &Versions) {
+        match &self.record {
+            Record::Request(used) => used.add_node(versions),
+            Record::Value(watch) => watch.add(versions.clone()),
         }
     }
 
-    /// Runs `attempt`, and runs it again if an object was replaced under it.
-    pub async fn steadily<T, F>(&self, attempt: impl Fn(Self) -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let mut attempts = 1;
-        loop {
-            let pins = Arc::<Pins>::default();
-            let recheck = self.recheck || attempts > 1;
-            match attempt(Self { pins: pins.clone(), recheck, ..self.clone() }).await {
-                Err(error) if error.kind() == Kind::Changed && attempts < ATTEMPTS => attempts += 1,
-                Err(error) => return Err(error),
-                Ok(value) => {
-                    let agreed =
-                        pins.0.lock().iter().all(|(&object, &tag)| self.pins.agree(object, tag));
-                    ensure!(
-                        agreed,
-                        Changed,
-                        "the array changed while it was being read; try again"
-                    );
-                    return Ok(value);
-                }
-            }
-        }
+    fn used(&self) -> Option<&Used> {
+        if let Record::Request(used) = &self.record { Some(used) } else { None }
+    }
+
+    /// Fails unless the request's nodes still describe what has been read.
+    pub(super) async fn check_nodes(&self) -> Result<()> {
+        if let Some(used) = self.used() { used.check_nodes().await } else { Ok(()) }
+    }
+
+    /// Fails unless all that has been read existed at one time, but for the change that it returns.
+    pub async fn check_versions(&self) -> Result<Change> {
+        let Some(used) = self.used() else { return Ok(Change::None) };
+        used.check_all().await.map(|()| used.change())
+    }
+
+    /// Makes the next check revalidate all metadata, whatever the dates say.
+    pub fn doubt_metadata(&self) {
+        self.used().inspect(|used| used.doubt_metadata());
     }
 
     /// Reads `takes` into one slab. The caller answers for its size.
@@ -135,24 +109,29 @@ impl Reading {
         self.padded_slab(values, takes, takes).await
     }
 
-    /// Reads `takes` into a slab shaped like `whole`, the rest of which is the fill value.
+    /// Reads `takes` into the first corner of a slab shaped like `whole`, the rest of which is the
+    /// fill value.
     pub async fn padded_slab(
         &self,
         values: &SharedValues,
         takes: &[Take],
         whole: &[Take],
     ) -> Result<Slab> {
-        let (info, heap_limit) = (values.info(), self.engine.budget.largest_chunk());
-        let assembly = Arc::new(Assembly::new(whole, &info.dtype, heap_limit));
-        if takes.iter().map(Take::len).ne(whole.iter().map(Take::len)) {
-            assembly.put(&Piece { takes: whole, view: info.fill_view() })?;
+        let info = values.info();
+        let assembly = Arc::new(Assembly::new(whole, &info.dtype, &self.engine.budget.text));
+        for axis in (0..takes.len()).filter(|&axis| takes[axis].len() < whole[axis].len()) {
+            let mut padding = [&takes[..=axis], &whole[axis + 1..]].concat();
+            padding[axis] = Take::span(0..whole[axis].len() - takes[axis].len(), takes[axis].len());
+            if padding.iter().all(|take| take.len() > 0) {
+                assembly.put(&Piece { takes: &padding, view: info.fill_view() })?;
+            }
         }
         if takes.iter().all(|take| take.len() > 0) {
             values.clone().pieces(self, takes, assembly.clone()).await?;
         }
-        let assembly = Arc::into_inner(assembly)
-            .ok_or_else(|| error!(Internal, "a slab is still being written"))?;
-        Ok(assembly.finish())
+        Arc::into_inner(assembly)
+            .ok_or_else(|| error!(Internal, "a slab is still being written"))?
+            .finish()
     }
 
     /// A value computed from stored arrays, such as row pointers, kept until they change.
@@ -168,37 +147,25 @@ impl Reading {
         T: Any + Send + Sync,
         F: Future<Output = Result<(T, u64)>> + Send,
     {
-        let key = (owner, name);
-        let entry = match self.engine.derived.current(&key).filter(|_| !self.recheck) {
+        let (key, since) = ((owner, name), self.since);
+        let entry = match self.engine.derived.current(&key, since) {
             Some(entry) => entry,
             None => {
-                let watch = Watch::default();
-                let reading = Self {
-                    admission: Admission::Never,
-                    pins: Arc::default(),
-                    watch: Some(watch.clone()),
-                    streams: None,
-                    ..self.clone()
-                };
+                let (engine, watch) = (self.engine.clone(), Watch::default());
                 let task = async move {
                     let load = async {
-                        let (value, bytes) = reading.steadily(&make).await?;
-                        Ok(Fresh::new(
-                            Arc::new(value) as Arc<dyn Any + Send + Sync>,
-                            watch.finish(),
-                            bytes,
-                        ))
+                        let record = Record::Value(watch.clone());
+                        let (value, bytes) = make(Self::recording(&engine, record, since)).await?;
+                        let versions = watch.finish();
+                        Ok(Fresh::new(Arc::new(value) as _, versions, bytes))
                     };
-                    reading.engine.derived.get_or_load(&key, reading.recheck, load).await
+                    engine.derived.get_or_load(&key, since, load).await
                 };
                 self.engine.run(task).await?
             }
         };
-        self.depends_on(&entry);
-        entry
-            .value
-            .clone()
-            .downcast()
-            .map_err(|_| error!(Internal, "two derived values share the name {name}"))
+        self.uses(&entry.versions, Role::Appendable);
+        let value = entry.value.clone().downcast();
+        value.map_err(|_| error!(Internal, "two derived values share the name {name}"))
     }
 }

@@ -11,12 +11,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::{Buf, Bytes};
 use tokio::sync::Mutex;
 
-use super::{Dense, Engine, Reading};
-use crate::array::{Layout, Piece, Sink, View};
-use crate::codec::{BlockHeader, BlockStream};
+use super::job::Job;
+use super::used::Role;
+use super::{Engine, Reading};
+use crate::array::Layout;
+use crate::codec::BlockStream;
 use crate::error::{Result, ensure, error};
 use crate::format::Chunked;
-use crate::grid::Take;
+use crate::grid::{Coords, Take};
 use crate::memory::MIB;
 use crate::store::{Blob, Origin, Want};
 
@@ -40,14 +42,15 @@ struct Cursor {
 }
 
 impl Cursor {
-    async fn open(reading: &Reading, array: &Chunked, header: &BlockHeader) -> Result<Self> {
-        let key = array.keys.of(&[]);
-        let blob = array.store.open(&key, Want::Nothing).await?;
-        let blob =
-            blob.ok_or_else(|| error!(Changed, "{}: it was removed", array.store.name(&key)))?;
-        let (engine, stream) = (reading.engine.clone(), BlockStream::new(header)?);
+    async fn open(reading: &Reading, array: &Chunked) -> Result<Self> {
+        let removed = || error!(Changed, "the array was removed");
+        let address = array.locator.locate(&[Coords::from_elem(0, array.grid.len())]).await?.pop();
+        let (blob, versions) = address.ok_or_else(removed)?.extent.open(Want::Nothing).await?;
+        reading.uses(&versions, Role::Chunk);
+        let (engine, blob, stream) =
+            (reading.engine.clone(), blob.ok_or_else(removed)?, array.encoding.stream()?);
         engine.counters.chunks_decoded.fetch_add(1, Relaxed);
-        let origin = array.store.origin();
+        let origin = array.locator.origin();
         Ok(Self {
             engine,
             origin,
@@ -116,42 +119,45 @@ pub(super) struct Streams(Mutex<HashMap<u64, Cursor>>);
 
 impl Reading {
     /// The same read, with each stream left where it is between slabs. Nothing that it gives is
-    /// verified until [`Self::finish_streams`] succeeds.
+    /// verified until [`Self::finish`] succeeds.
     pub(super) fn resuming_streams(mut self) -> Self {
         self.streams = Some(Arc::default());
         self
     }
 
-    pub(super) async fn finish_streams(&self) -> Result<()> {
-        let Some(streams) = &self.streams else { return Ok(()) };
-        for (_, cursor) in streams.0.lock().await.drain() {
-            let _permit = self.engine.room(FOOTPRINT, cursor.origin).await;
+    /// Verifies what has been read: the checksums of streams, and that no versions were mixed.
+    pub(super) async fn finish(&self) -> Result<()> {
+        let mut cursors = HashMap::new();
+        if let Some(streams) = &self.streams {
+            cursors = std::mem::take(&mut *streams.0.lock().await);
+        }
+        for cursor in cursors.into_values() {
+            let _permit = room(&self.engine, cursor.origin).await?;
             self.engine.run(cursor.finish()).await?;
         }
-        Ok(())
+        self.check_versions().await.map(drop)
     }
 }
 
 /// Goes through a whole block for the sake of its checksum.
-pub(super) async fn verify(reading: &Reading, array: &Chunked, header: &BlockHeader) -> Result<()> {
-    let _permit = reading.engine.room(FOOTPRINT, array.store.origin()).await;
-    Cursor::open(reading, array, header).await?.finish().await
+pub(super) async fn verify(reading: &Reading, array: &Chunked) -> Result<()> {
+    let _permit = room(&reading.engine, array.locator.origin()).await?;
+    Cursor::open(reading, array).await?.finish().await
 }
 
-pub(super) async fn pieces(
-    reading: &Reading,
-    dense: &Dense,
-    (layout, header): (&Layout, &BlockHeader),
-    takes: &[Take],
-    sink: &dyn Sink,
-) -> Result<()> {
+async fn room(engine: &Engine, origin: Origin) -> Result<impl Send + use<>> {
+    engine.budget.to_decode(FOOTPRINT, origin.id, origin.remote).await
+}
+
+pub(super) async fn pieces(job: &Job, layout: &Layout, takes: &[Take]) -> Result<()> {
+    let Job { reading, dense, .. } = job;
     let (array, own) = (&*dense.array, Streams::default());
     let mut cursors = reading.streams.as_deref().unwrap_or(&own).0.lock().await;
-    let _permit = reading.engine.room(FOOTPRINT, array.store.origin()).await;
+    let _permit = room(&reading.engine, array.locator.origin()).await?;
     // A cursor that fails, or whose read is dropped, is not put back.
     let mut cursor = match cursors.remove(&dense.id) {
         Some(cursor) => cursor,
-        None => Cursor::open(reading, array, header).await?,
+        None => Cursor::open(reading, array).await?,
     };
     let item = array.info.dtype.size();
     let mut windows = layout.windows(takes.into(), item, WINDOW, WINDOW).peekable();
@@ -160,15 +166,12 @@ pub(super) async fn pieces(
         some.sort_by_key(|window| window.bytes.start);
         for window in some {
             if window.bytes.start < cursor.start() {
-                cursor = Cursor::open(reading, array, header).await?;
+                cursor = Cursor::open(reading, array).await?;
             }
             let layout = layout.after(window.bytes.start);
-            let view = View {
-                bytes: cursor.read(window.bytes).await?,
-                layout,
-                swap: &array.encoding.swap,
-            };
-            sink.put(&Piece { takes: &window.takes, view })?;
+            let len = (window.bytes.end - window.bytes.start) as usize;
+            let bytes = Bytes::copy_from_slice(&cursor.read(window.bytes).await?[..len]);
+            job.put(&window.takes, Some(&array.encoding.plain(bytes, layout, false))).await?;
         }
     }
     if reading.streams.is_none() {

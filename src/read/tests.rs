@@ -182,6 +182,7 @@ impl Case {
             links: Arc::new(Links::new(store.clone(), None)),
             store,
             watch: Default::default(),
+            indexes: crate::format::Indexes::new(1 << 20, std::time::Duration::MAX),
             limit: u64::MAX,
         };
         let Content::Array { chunked, .. } =
@@ -253,6 +254,7 @@ async fn check(seed: u64, large: bool) {
         max_response: u64::MAX,
         max_chunks: u64::MAX,
         max_decoded: u64::MAX,
+        patience: std::time::Duration::from_secs(20),
     });
     let engine = engine.unwrap();
     for _ in 0..6 {
@@ -276,8 +278,10 @@ async fn check(seed: u64, large: bool) {
         assert_eq!(planned, touched, "seed {seed}");
         assert_eq!(values.work(&selection.takes()).chunks, touched.len() as u64, "seed {seed}");
 
-        let (mut slabs, mut got) =
-            (Plan::new(&engine, values.clone(), &selection).slabs().unwrap(), Vec::new());
+        let (mut slabs, mut got) = (
+            Plan::new(&Reading::new(&engine, None, 0), values.clone(), &selection).slabs().unwrap(),
+            Vec::new(),
+        );
         while let Some(slab) =
             slabs.try_next().await.unwrap_or_else(|error| panic!("seed {seed}: {error}"))
         {

@@ -13,7 +13,8 @@ pub type SharedValues = Arc<dyn Values>;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Work {
     pub chunks: u64,
-    /// Their decoded size. Partial decoding and the cache may make the real work less.
+    /// Their decoded size, or that of the selected elements if repeated indices make that more.
+    /// Partial decoding and the cache may make the real work less.
     pub bytes: u64,
 }
 
@@ -70,7 +71,7 @@ pub trait Values: Send + Sync {
     /// Does what [`Self::pieces`] does from the cache, without waiting.
     ///
     /// After `false`, `sink` is of no further use.
-    fn cached_pieces(&self, _engine: &Engine, _takes: &[Take], _sink: &dyn Sink) -> Result<bool> {
+    fn cached_pieces(&self, _reading: &Reading, _takes: &[Take], _sink: &dyn Sink) -> Result<bool> {
         Ok(false)
     }
 }

@@ -54,7 +54,7 @@ impl Scan {
         let name = &matrix.indices.name;
         budget.check_fits(format_args!("{name}: one line"), weight)?;
         ensure!(batch.entries <= u32::MAX.into(), TooLarge, "{name}: a line has 2^32 entries");
-        let _permit = budget.staging.reserve(weight).await;
+        let _permit = budget.staging.reserve(weight).await?;
         let (entries, width) =
             ([batch.take(1)], (matrix.info.dtype.size() / matrix.values.dtype.size()) as u64);
         let values_at = async |take: Take| match matrix.iso {

@@ -13,7 +13,7 @@ use crate::error::{Result, bail, ensure, error};
 use crate::format::{Content, Probe, json, zarr};
 use crate::grid::{Axis, Coords, Cost, Place, Places, Selection, Take};
 use crate::read::{Engine, Reading, Values, Work};
-use crate::store::{Fresh, FreshCache, Want, Watch, join};
+use crate::store::{Fresh, FreshCache, Time, Versions, Want, join};
 
 /// How many blocks decide the stack's type. Any later one must convert to it exactly.
 const SAMPLED: usize = 64;
@@ -33,10 +33,9 @@ impl Blocks {
         join(&self.prefix, &format!("{}.{}", cell[0], cell[1]))
     }
 
-    async fn get(&self, engine: &Engine, cell: Coords, recheck: bool) -> Result<Block> {
+    async fn get(&self, engine: &Engine, cell: Coords, since: Time) -> Result<Block> {
         let load = async {
-            let (probe, key) =
-                (Probe { watch: Watch::default(), ..self.probe.clone() }, self.key(&cell));
+            let (probe, key) = (self.probe.apart(), self.key(&cell));
             let mut matrix = None;
             if let Some(group) = zarr::detect(&probe, &key).await? {
                 if let Content::Folder { store, .. } = &group.content {
@@ -66,7 +65,7 @@ impl Blocks {
             }
             Ok(Fresh::new(matrix.map(Arc::new), probe.watch.finish(), 4096))
         };
-        self.opened.get_or_load(&cell, recheck, load).await
+        self.opened.get_or_load(&cell, since, load).await
     }
 
     /// The first few blocks that can be opened.
@@ -88,7 +87,7 @@ impl Blocks {
         let mut failure = None;
         for some in cells.chunks(SAMPLED) {
             let opened: Vec<_> = futures::stream::iter(some.to_vec())
-                .map(|cell| self.get(engine, cell, false))
+                .map(|cell| self.get(engine, cell, 0))
                 .buffered(SAMPLED)
                 .boxed()
                 .collect()
@@ -128,8 +127,8 @@ pub async fn open(engine: &Engine, probe: &Probe, prefix: &str, layout: &Value) 
     let blocks = Blocks { probe: probe.clone(), prefix: prefix.into(), opened };
     let sample = blocks.sample(engine, &grid, &shape).await?;
     // The stack is described anew when its first block changes, or while it has none.
-    let lasting = || crate::store::Evidence::lasting(probe.store.origin().max_age);
-    probe.watch.add(sample.first().map_or_else(lasting, |block| block.evidence()));
+    let lasting = || Versions::lasting(probe.store.origin().max_age);
+    probe.watch.add(sample.first().map_or_else(lasting, |block| block.versions.clone()));
     let matrices = sample.iter().flat_map(|block| &block.value);
     let dtype = if sample.is_empty() {
         DataType::Float64
@@ -156,7 +155,8 @@ impl Stack {
         place: Place,
         mut sink: Arc<dyn Sink>,
     ) -> Result<()> {
-        let block = self.blocks.get(&reading.engine, place.cell(), reading.recheck).await?;
+        let block = self.blocks.get(&reading.engine, place.cell(), reading.since).await?;
+        reading.uses_metadata(&block.versions);
         let takes = [place.0[0].take.clone(), place.0[1].take.clone()];
         let Some(matrix) = block.value.clone() else {
             return sink.put_sparse(&SparsePiece {

@@ -65,6 +65,16 @@ pub struct Merging {
     pub most: u64,
 }
 
+impl Merging {
+    pub fn of(remote: bool) -> Self {
+        if remote {
+            Self { gap: 256 * KIB, most: 4 * MIB }
+        } else {
+            Self { gap: 4 * KIB, most: 128 * KIB }
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Blob {
     name: Arc<str>,
@@ -109,12 +119,12 @@ impl Blob {
         matches!(self.body, Body::Remote(_))
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self.body, Body::Memory)
+    }
+
     pub fn merging(&self) -> Merging {
-        if self.is_remote() {
-            Merging { gap: 256 * KIB, most: 4 * MIB }
-        } else {
-            Merging { gap: 4 * KIB, most: 128 * KIB }
-        }
+        Merging::of(self.is_remote())
     }
 
     /// A window of this one. Bytes that do not exist are damage.
@@ -141,25 +151,26 @@ impl Blob {
         (end <= bytes.len() as u64).then(|| bytes.slice(start as usize..end as usize))
     }
 
-    /// Reads a range. A local file is read on the calling thread.
+    /// Reads a range. Only what the page cache holds is read on the calling thread.
     pub async fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let absolute = self.absolute(range.clone())?;
         match (&self.body, self.held(&absolute)) {
             (Body::Remote(object), None) => object.read(absolute, &self.version).await,
+            (Body::File(file), None) => {
+                file.read(absolute).await.map_err(|error| error.at(&self.name))
+            }
             _ => self.read_now(range),
         }
     }
 
-    /// Reads a range of a local file, or one that is held in memory.
+    /// Reads a range that is held in memory or in the page cache, and fails for any other.
     pub fn read_now(&self, range: Range<u64>) -> Result<Bytes> {
         let range = self.absolute(range)?;
-        match (self.held(&range), &self.body) {
-            (Some(bytes), _) => Ok(bytes),
-            (None, Body::File(file)) => file.read(range).map_err(|error| error.at(&self.name)),
-            (None, _) => {
-                Err(error!(Internal, "{}: a range was used before it was fetched", self.name))
-            }
-        }
+        let bytes = match (self.held(&range), &self.body) {
+            (None, Body::File(file)) => file.read_cached(range),
+            (held, _) => held,
+        };
+        bytes.ok_or_else(|| error!(Internal, "{}: a range was used before it was read", self.name))
     }
 
     /// The same blob with `range` held in memory, for [`Self::read_now`].
@@ -168,10 +179,20 @@ impl Blob {
         Ok(Self { held, ..self.clone() })
     }
 
-    /// Fails if a local file was written to since it was opened. Remote reads check themselves.
+    /// Runs `decode`, which reads only what it needs of a large file in the page cache. Anything
+    /// else is first read whole.
+    pub async fn lazily<T>(&self, decode: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        let is_lazy = matches!(self.body, Body::File(_)) && self.len() > 64 * KIB;
+        if is_lazy && let Ok(decoded) = decode(self) {
+            return Ok(decoded);
+        }
+        decode(&self.holding(0..self.len()).await?)
+    }
+
+    /// Fails if a local file was written to since it was opened. Reads that wait check themselves.
     pub fn confirm(&self) -> Result<()> {
         match &self.body {
-            Body::File(file) if !file.is_unwritten() => Err(changed(&self.name)),
+            Body::File(file) if file.was_written() => Err(changed(&self.name)),
             _ => Ok(()),
         }
     }

@@ -1,85 +1,28 @@
 //! Caching what was read, with the versions that it was read from.
 //!
-//! A value is used unchecked until its sources' `max_age` has passed. Then one caller compares
-//! versions, and either extends its life or drops it. Errors are never cached, but a store's
-//! failure also ends the callers that were waiting for it, which would otherwise each try in turn.
+//! A value is used unchecked until its sources' `max_age` has passed. Then it is revalidated, and
+//! either kept or dropped. Errors are never cached.
 
 use std::hash::Hash;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, SystemTime};
 
 use quick_cache::sync::{Cache, DefaultLifecycle, PlaceholderGuard};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use super::evidence::{Evidence, clock_after};
-use crate::error::{Error, Kind, Result};
-
-/// How a store failed, and when.
-#[derive(Clone)]
-struct Failure(Error, u64);
-
-impl Failure {
-    fn of<T>(outcome: &Result<T>) -> Option<Self> {
-        let error = outcome.as_ref().err()?;
-        matches!(error.kind(), Kind::StoreFailed | Kind::StoreTimeout)
-            .then(|| Self(error.clone(), clock_after(Duration::ZERO)))
-    }
-
-    /// Fails a caller that has been waiting since before `failure`.
-    fn share(failure: Option<Self>, waiting_since: u64) -> Result<()> {
-        failure.filter(|failure| failure.1 > waiting_since).map_or(Ok(()), |failure| Err(failure.0))
-    }
-}
+use super::versions::{Failure, Time, Versions, now};
+use crate::error::Result;
 
 /// A cached value.
 pub struct Fresh<V> {
     pub value: V,
-    evidence: Evidence,
-    expires: AtomicU64,
+    pub versions: Versions,
     weight: u64,
-    checking: tokio::sync::Mutex<Option<Failure>>,
 }
 
 impl<V> Fresh<V> {
     /// `bytes` is the memory that `value` holds.
-    pub fn new(value: V, evidence: Evidence, bytes: u64) -> Arc<Self> {
-        let weight = bytes + 256 + 128 * evidence.count();
-        let expires = evidence.expires.into();
-        Arc::new(Self { value, evidence, expires, weight, checking: Default::default() })
-    }
-
-    /// The latest time at which one of its objects may have been written or removed.
-    pub fn changed(&self) -> Option<SystemTime> {
-        self.evidence.changed()
-    }
-
-    /// What a value made from this one depends on.
-    pub fn evidence(&self) -> Evidence {
-        let mut evidence = self.evidence.clone();
-        evidence.expires = self.expires.load(Relaxed);
-        evidence
-    }
-
-    fn is_current(&self) -> bool {
-        let expires = self.expires.load(Relaxed);
-        expires == u64::MAX || clock_after(Duration::ZERO) < expires
-    }
-
-    async fn is_still_good(&self, recheck: bool) -> Result<bool> {
-        let trusted = || self.is_current() && (!recheck || self.evidence.count() == 0);
-        if trusted() {
-            return Ok(true);
-        }
-        let began = clock_after(Duration::ZERO);
-        let mut failure = self.checking.lock().await;
-        if trusted() {
-            return Ok(true);
-        }
-        Failure::share(failure.clone(), began)?;
-        let renewed = Box::pin(self.evidence.renewed()).await;
-        *failure = Failure::of(&renewed);
-        Ok(renewed?.inspect(|&expires| self.expires.store(expires, Relaxed)).is_some())
+    pub fn new(value: V, versions: Versions, bytes: u64) -> Arc<Self> {
+        Arc::new(Self { value, weight: bytes + 192 + versions.footprint(), versions })
     }
 }
 
@@ -120,9 +63,9 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
         Self::with_scales(capacity, Scales(u64::MAX))
     }
 
-    /// A cache that also keeps an oversized entry, which every request would otherwise reload.
+    /// A cache that also keeps one oversized entry, which every request would otherwise reload.
     pub fn for_metadata(capacity: u64) -> Self {
-        Self::with_scales(capacity, Scales(capacity / 4))
+        Self::with_scales(capacity, Scales(capacity / 2 + 1))
     }
 
     fn with_scales(capacity: u64, scales: Scales) -> Self {
@@ -138,16 +81,19 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
     }
 
     /// The value, if it can be used without asking a store.
-    pub fn current(&self, key: &K) -> Option<Arc<Fresh<V>>> {
-        self.entries.get(key).filter(|entry| entry.is_current())
+    pub fn current<Q>(&self, key: &Q, since: Time) -> Option<Arc<Fresh<V>>>
+    where
+        Q: Hash + quick_cache::Equivalent<K> + ?Sized,
+    {
+        self.entries.get(key).filter(|entry| entry.versions.is_current(since))
     }
 
-    /// With `recheck`, versions are compared even before `max_age` has passed.
-    pub async fn claim(&self, key: &K, recheck: bool) -> Result<Claim<'_, K, V>> {
+    /// A value that was last confirmed before `since` is revalidated, even within `max_age`.
+    pub async fn claim(&self, key: &K, since: Time) -> Result<Claim<'_, K, V>> {
         loop {
             match self.entries.get_value_or_guard_async(key).await {
                 Err(guard) => return Ok(Claim::Miss(guard)),
-                Ok(entry) if entry.is_still_good(recheck).await? => return Ok(Claim::Hit(entry)),
+                Ok(entry) if entry.versions.renew(since).await? => return Ok(Claim::Hit(entry)),
                 Ok(entry) => _ = self.entries.remove_if(key, |kept| Arc::ptr_eq(kept, &entry)),
             }
         }
@@ -156,11 +102,11 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
     pub async fn get_or_load(
         &self,
         key: &K,
-        recheck: bool,
+        since: Time,
         load: impl Future<Output = Result<Arc<Fresh<V>>>>,
     ) -> Result<Arc<Fresh<V>>> {
-        let began = clock_after(Duration::ZERO);
-        let guard = match self.claim(key, recheck).await? {
+        let began = now();
+        let guard = match self.claim(key, since).await? {
             Claim::Hit(entry) => return Ok(entry),
             Claim::Miss(guard) => guard,
         };
@@ -172,9 +118,9 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
         loaded.inspect(|entry| _ = guard.insert(entry.clone()))
     }
 
-    /// Compares an entry's versions now, and says whether it had to go.
-    pub async fn forget_if_changed(&self, key: &K) -> Result<bool> {
-        Ok(self.entries.contains_key(key) && matches!(self.claim(key, true).await?, Claim::Miss(_)))
+    /// Drops the values that `keep` refuses.
+    pub fn retain(&self, keep: impl Fn(&V) -> bool) {
+        self.entries.retain(|_, entry| keep(&entry.value));
     }
 
     pub fn weight(&self) -> u64 {

@@ -154,11 +154,14 @@ impl Location {
                 let local = |prefix: &Self| {
                     if let Self::Path(path) = prefix { Some(path.clone()) } else { None }
                 };
-                return Ok(Arc::new(LocalStore {
-                    root: root.clone(),
-                    allowed: options.allow.iter().filter_map(local).collect(),
-                    max_age: options.max_age.unwrap_or(Duration::from_secs(1)),
-                }));
+                let allowed = options.allow.iter().filter_map(local).collect();
+                let max_age = options.max_age.unwrap_or(Duration::from_secs(1));
+                return Ok(Arc::new(LocalStore::new(
+                    root.clone(),
+                    allowed,
+                    max_age,
+                    options.timeout,
+                )));
             }
         };
         Ok(Arc::new(RemoteStore::new(url, options)?))

@@ -1,7 +1,6 @@
 //! A store whose objects are in memory and never change.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -21,6 +20,6 @@ impl Store for MemoryStore {
     }
 
     fn origin(&self) -> Origin {
-        Origin::local(Duration::MAX)
+        Origin::MEMORY
     }
 }

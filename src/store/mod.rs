@@ -1,29 +1,34 @@
 //! Keys to versioned byte ranges: local folders, object stores, and maps in memory.
 
 mod blob;
-mod evidence;
 mod fresh;
+mod keys;
 mod links;
 mod local;
 mod location;
 mod memory;
-mod reference;
+mod object;
 mod remote;
+mod versions;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use blob::{Blob, Merging, Version};
-pub use evidence::{Evidence, Standing, Watch};
 pub use fresh::{Claim, Fresh, FreshCache};
+pub use keys::Keys;
 pub use links::Links;
 pub use location::{Location, StoreOptions};
 pub use memory::MemoryStore;
-pub use reference::Reference;
+pub use object::{Extent, Object};
 pub use remote::Traffic;
+pub use versions::{Time, Versions, Watch, now};
 
-use crate::error::Result;
+use rustix::io::Errno;
+
+use crate::error::{Error, Result, error};
+use crate::grid::Coords;
 
 pub type SharedStore = Arc<dyn Store>;
 
@@ -35,6 +40,11 @@ pub trait Store: Send + Sync {
 
     /// What lies directly below `folder`, in any order, or `None` if this store cannot list.
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>>;
+
+    /// Where the chunks of `cells` lie, if they are not simply the objects at their keys.
+    async fn locate(&self, _keys: &Keys, _cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
+        Ok(None)
+    }
 
     fn origin(&self) -> Origin;
 
@@ -51,13 +61,19 @@ pub struct Origin {
     pub remote: bool,
     /// How long what was read may be used unchecked.
     pub max_age: Duration,
-    /// Tells remote stores apart.
+    /// Tells stores apart.
     pub id: u64,
+    /// Whether local reads have lately had to wait, so that it pays to make many at once.
+    pub slow: bool,
 }
 
 impl Origin {
-    fn local(max_age: Duration) -> Self {
-        Self { remote: false, max_age, id: 0 }
+    /// That of bytes in memory.
+    pub const MEMORY: Self = Self { remote: false, max_age: Duration::MAX, id: 0, slow: false };
+
+    /// Whether reads spend their time waiting.
+    pub fn waits(self) -> bool {
+        self.remote || self.slow
     }
 }
 
@@ -80,6 +96,12 @@ pub enum Want {
 pub struct Entry {
     pub name: String,
     pub is_folder: bool,
+}
+
+/// The error for `cause`, if that is this process's lack of file descriptors and no store's fault.
+fn descriptors_exhausted(cause: &std::io::Error) -> Option<Error> {
+    matches!(Errno::from_io_error(cause), Some(Errno::MFILE | Errno::NFILE))
+        .then(|| error!(Overloaded, "hyperslab has run out of file descriptors; raise 'ulimit -n'"))
 }
 
 /// `name` inside `folder`, either of which may be empty.

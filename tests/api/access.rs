@@ -177,7 +177,7 @@ fn a_redirect_is_followed_only_inside_the_source_or_an_allowed_prefix() {
         server.get("/v1/slice/data/a").refused(403, "--allow");
     }
     assert!(other.take().is_empty());
-    assert!(store.take().iter().all(|seen| seen.key.starts_with("in/")));
+    assert!(store.take().iter().all(|seen| seen.key.split('/').next() == Some("in")));
     let allowing = Server::on(&source, &["--allow", &format!("{}/in/b", other.url)]);
     assert_eq!(allowing.values("a"), json!([1, 2, 3, 4]));
 }

@@ -153,7 +153,7 @@ fn a_remote_reference_is_not_even_asked_for_unless_allowed() {
     site.refer(&targets);
     let server = Server::on(url("in"), &[]);
     (0..6).for_each(|n| referred(&server, n).refused(403, "--allow"));
-    assert!(store.take().iter().all(|seen| seen.key.starts_with("in/")));
+    assert!(store.take().iter().all(|seen| seen.key.split('/').next() == Some("in")));
     let server = Server::on(url("in"), &["--allow", &url("out")]);
     (0..2).for_each(|n| assert_eq!(referred(&server, n).ok().body, [3, 4]));
     (2..6).for_each(|n| referred(&server, n).refused(403, "--allow"));

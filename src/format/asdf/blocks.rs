@@ -7,14 +7,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
-use tokio::sync::Mutex;
-use twox_hash::XxHash3_128;
 
 use crate::codec::BlockHeader;
 use crate::error::{Error, Result, bail, ensure, error};
-use crate::format::Probe;
+use crate::format::kit::File;
 use crate::memory::KIB;
-use crate::store::{Blob, Version, Want, Watch};
+use crate::store::Blob;
 
 /// The least that a round trip fetches when it is not known how much is needed.
 const READ_AHEAD: u64 = 64 * KIB;
@@ -42,53 +40,23 @@ impl Block {
 
 /// The blocks of one version of a file.
 pub struct Blocks {
-    pub probe: Probe,
-    pub key: String,
-    tag: u64,
-    len: u64,
-    /// Of the tree and of every header, which are all that a description is made from.
-    digest: u128,
-    /// The last other version that was compared with this one, and whether it is laid out alike.
-    compared: Mutex<Option<(u64, bool)>>,
-    /// How many blocks were asked for.
-    most: usize,
+    pub file: File,
     found: Vec<Block>,
     /// Why the blocks after those cannot be found.
     failure: Option<Error>,
 }
 
 impl Blocks {
-    pub fn name(&self) -> String {
-        self.probe.store.name(&self.key)
-    }
-
-    /// Whether these blocks are also those of the file at `version`, as after an append.
-    pub async fn describe(&self, version: &Version) -> Result<bool> {
-        if version.tag == self.tag {
-            return Ok(true);
-        }
-        let mut compared = self.compared.lock().await;
-        if let Some((_, alike)) = compared.filter(|&(tag, _)| tag == version.tag) {
-            return Ok(alike);
-        }
-        let probe = Probe { watch: Watch::default(), ..self.probe.clone() };
-        let Some(head) = Head::open(&probe, &self.key).await? else { return Ok(false) };
-        let now = head.blocks(self.most).await?;
-        let alike = now.digest == self.digest && now.len >= self.len;
-        *compared = Some((now.tag, alike));
-        Ok(alike && now.tag == version.tag)
-    }
-
     /// A block by its number, which counts from the end if it is negative.
     pub fn get(&self, number: i64) -> Result<&Block> {
-        let (name, count) = (self.name(), self.found.len());
+        let (name, count) = (self.file.name(), self.found.len());
         let from_end = number < 0 && self.failure.is_none();
         let position = usize::try_from(if from_end { number + count as i64 } else { number });
         let Some(block) = position.ok().and_then(|position| self.found.get(position)) else {
             let absent = || error!(Damaged, "block {number} is needed, but it has {count} blocks");
             return Err(self.failure.clone().unwrap_or_else(absent).at(name));
         };
-        let (end, len) = (block.data().end, self.len);
+        let (end, len) = (block.data().end, self.file.len());
         ensure!(
             end <= len,
             Damaged,
@@ -100,8 +68,7 @@ impl Blocks {
 
 /// A file, read as far as its first block.
 pub struct Head {
-    probe: Probe,
-    key: String,
+    file: File,
     blob: Blob,
     /// All that precedes the first block.
     text: Bytes,
@@ -112,16 +79,14 @@ pub struct Head {
 }
 
 impl Head {
-    pub async fn open(probe: &Probe, key: &str) -> Result<Option<Self>> {
-        let opened = probe.watch.open(&probe.store, key, Want::Range(0..READ_AHEAD)).await?;
-        let Some(blob) = opened else { return Ok(None) };
-        let mut start = blob.read(0..READ_AHEAD.min(blob.len())).await?;
+    pub async fn open(file: File) -> Result<Option<Self>> {
+        let mut start = file.start();
         if !start.starts_with(b"#ASDF ") {
-            let named = key.to_ascii_lowercase().ends_with(".asdf");
+            let named = file.key().to_ascii_lowercase().ends_with(".asdf");
             ensure!(!named, Damaged, "it does not begin with '#ASDF', so it is not an ASDF file");
             return Ok(None);
         }
-        let limit = probe.limit;
+        let (limit, blob) = (file.limit(), file.blob().await?);
         let first = loop {
             // The magic is not UTF-8, so the tree cannot contain it.
             let (found, held) = (find(&start, BlockHeader::MAGIC), start.len() as u64);
@@ -137,8 +102,8 @@ impl Head {
             let wanted = (4 * held).min(limit.saturating_add(READ_AHEAD)).min(blob.len());
             start = [start, blob.read(held..wanted).await?].concat().into();
         };
-        let (probe, key, text) = (probe.clone(), key.into(), start.slice(..first));
-        Ok(Some(Self { probe, key, blob, text, fetched: [(0, start)].into(), hints: None }))
+        let text = start.slice(..first);
+        Ok(Some(Self { file, blob, text, fetched: [(0, start)].into(), hints: None }))
     }
 
     /// The YAML, with the comments before it, and the padding after it.
@@ -170,8 +135,7 @@ impl Head {
         // Without its magic the first block would pass for padding, and the second for the first.
         let mut failure = find(self.split()?.1, b"\0\x30\0\0\0")
             .map(|_| error!(Damaged, "the header of block 0 is damaged"));
-        let (mut start, mut digest) = (self.text.len() as u64, XxHash3_128::new());
-        digest.write(&self.text);
+        let mut start = self.text.len() as u64;
         while failure.is_none() && start < len && found.len() < most {
             let bytes = self.header_at(start).await?;
             if bytes.starts_with(INDEX) || bytes.iter().all(|&byte| byte == 0) {
@@ -180,7 +144,6 @@ impl Head {
             if found.len() == MAX_BLOCKS {
                 bail!(TooLarge, "it has more blocks than the limit, {MAX_BLOCKS}");
             }
-            digest.write(&bytes);
             match BlockHeader::parse(&bytes).and_then(|header| sized(header, len - start)) {
                 Ok(header) => {
                     let next = (start + header.size).saturating_add(header.allocated);
@@ -194,19 +157,7 @@ impl Head {
             failure = Some(error!(Damaged, "it is cut short after {} blocks", found.len()));
         }
         self.blob.confirm()?;
-        let Self { probe, key, blob, .. } = self;
-        let (tag, digest) = (blob.version().tag, digest.finish_128());
-        Ok(Blocks {
-            probe,
-            key,
-            tag,
-            len,
-            digest,
-            compared: Mutex::default(),
-            most,
-            found,
-            failure,
-        })
+        Ok(Blocks { file: self.file, found, failure })
     }
 
     fn held(&self, range: &Range<u64>) -> Option<Bytes> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::File;
+use super::Document;
 use super::yaml::{Item, Node};
 use crate::array::{ArrayInfo, DataType};
 use crate::error::{Result, bail, ensure, error, excerpt};
@@ -19,7 +19,7 @@ pub struct Inline {
 
 /// Reads `data`. A type or a shape that is not given is that of the values.
 pub fn read(
-    file: &File,
+    file: &Document,
     data: &Item,
     dtype: Option<DataType>,
     shape: Option<Vec<u64>>,

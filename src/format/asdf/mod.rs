@@ -5,7 +5,6 @@ mod datatype;
 mod inline;
 mod ndarray;
 mod scalar;
-mod windows;
 mod yaml;
 mod zarr;
 
@@ -17,7 +16,7 @@ use futures::{FutureExt, StreamExt};
 
 use self::blocks::{Blocks, Head};
 use self::yaml::{Item, Node, Tag};
-use super::{Content, Description, Probe};
+use super::{Content, Description, kit};
 use crate::array::Attributes;
 use crate::error::{Result, ensure};
 
@@ -26,16 +25,16 @@ const FORMAT: &str = "asdf";
 const AT_ONCE: usize = 32;
 
 /// What the arrays of one file are described from.
-struct File {
+struct Document {
     blocks: Arc<Blocks>,
     /// The bytes of inline values and chunk maps that the description holds.
     held: AtomicU64,
 }
 
-impl File {
+impl Document {
     /// Counts `bytes` more against the limit on metadata.
     fn hold(&self, bytes: u64) -> Result<()> {
-        let limit = self.blocks.probe.limit;
+        let limit = self.blocks.file.limit();
         let add = |held: u64| held.checked_add(bytes).filter(|&held| held <= limit);
         ensure!(
             self.held.try_update(Relaxed, Relaxed, add).is_ok(),
@@ -51,22 +50,19 @@ impl File {
             Tag::Zarr => zarr::describe(self, item).await,
             _ => ndarray::describe(self, item).await,
         };
-        described.map(Arc::new).map_err(|error| error.at(self.blocks.name()))
+        described.map(Arc::new).map_err(|error| error.at(self.blocks.file.name()))
     }
 }
 
 type Described = Result<Arc<Description>>;
 
-/// The root of the ASDF file at `key`, if there is one.
-pub async fn detect(probe: &Probe, key: &str) -> Result<Option<Description>> {
-    describe(probe, key).await.map_err(|error| error.at(probe.store.name(key)))
-}
-
-async fn describe(probe: &Probe, key: &str) -> Result<Option<Description>> {
-    let Some(head) = Head::open(probe, key).await? else { return Ok(None) };
-    let root = yaml::parse(head.tree()?, probe.limit)?;
+/// The root of `file`, if it is an ASDF file.
+pub async fn open(file: kit::File) -> Result<Option<Description>> {
+    let limit = file.limit();
+    let Some(head) = Head::open(file).await? else { return Ok(None) };
+    let root = yaml::parse(head.tree()?, limit)?;
     let blocks = Arc::new(head.blocks(usize::MAX).await?);
-    let file = File { blocks, held: AtomicU64::new(0) };
+    let file = Document { blocks, held: AtomicU64::new(0) };
     let mut found = HashMap::new();
     find_arrays(&root, &mut found);
     let pending: Vec<_> = found
@@ -108,7 +104,7 @@ fn group(parent: &Item, arrays: &HashMap<usize, Described>) -> Description {
             attributes.insert(name, item.to_json());
         }
     }
-    Description { format: FORMAT, attributes, content: Content::Tree(children) }
+    Description { format: FORMAT, attributes, content: Content::Tree(Arc::new(children)) }
 }
 
 /// A key of the tree, spelled so that it can be one part of a path.

@@ -7,16 +7,12 @@ use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Head};
 use super::yaml::{Item, Node};
-use super::{FORMAT, File, datatype, inline, members, windows};
+use super::{Document, FORMAT, datatype, inline, members};
 use crate::array::{ArrayInfo, Attributes, DataType, Layout, Swap};
 use crate::codec::{BlockHeader, Encoding, Order};
-use crate::error::{Result, bail, ensure, excerpt};
-use crate::format::{Chunked, Content, Description, Keys, Mask, json};
+use crate::error::{Result, ensure, error, excerpt};
+use crate::format::{Chunked, Content, Description, Inline, Locator, Mask, json};
 use crate::grid::{Axis, MAX_EXTENT, volume};
-use crate::store::{MemoryStore, SharedStore};
-
-/// The key of the one chunk that such an array has.
-const CHUNK: &str = "block";
 
 /// Elements in a block.
 struct View {
@@ -24,15 +20,15 @@ struct View {
     swap: Swap,
     layout: Layout,
     header: BlockHeader,
-    store: SharedStore,
+    locator: Arc<dyn Locator>,
 }
 
 impl View {
-    fn in_memory(info: ArrayInfo, values: Vec<u8>) -> Self {
+    fn in_memory(file: &Document, info: ArrayInfo, values: Vec<u8>) -> Self {
         let layout = Layout::c_order(&info.shape, info.dtype.size());
         let header = BlockHeader::plain(values.len() as u64);
-        let store = Arc::new(MemoryStore([(CHUNK.into(), values.into())].into()));
-        Self { info, swap: Swap::None, layout, header, store }
+        let locator = Arc::new(Inline(file.blocks.file.name().into(), values.into()));
+        Self { info, swap: Swap::None, layout, header, locator }
     }
 
     /// The same elements, repeated to fill `shape` by NumPy's rules.
@@ -50,23 +46,22 @@ impl View {
     }
 
     fn chunked(self) -> Result<Arc<Chunked>> {
-        let Self { info, swap, layout, header, store } = self;
+        let Self { info, swap, layout, header, locator } = self;
         let codecs = header.compression_name()?.map(|name| json!({"name": name}));
         let order = Order::Strided(layout, header);
         Ok(Arc::new(Chunked {
             grid: info.shape.iter().map(|&extent| Axis::whole(extent)).collect::<Result<_>>()?,
             shards: Vec::new(),
             encoding: Encoding { dtype: info.dtype.clone(), steps: Vec::new(), order, swap },
-            keys: Keys::Single(CHUNK.into()),
             codecs: codecs.into_iter().collect(),
-            store,
+            locator,
             info,
         }))
     }
 }
 
 /// Describes an ndarray, or a quantity that wraps one.
-pub async fn describe(file: &File, item: &Item) -> Result<Description> {
+pub async fn describe(file: &Document, item: &Item) -> Result<Description> {
     let (array, mut attributes) = match item.quantity() {
         Some(value) => (value, members(item, &["value"])),
         None => (item, Attributes::new()),
@@ -84,7 +79,7 @@ pub async fn describe(file: &File, item: &Item) -> Result<Description> {
     Ok(Description { format: FORMAT, attributes, content })
 }
 
-async fn mask(file: &File, given: &Item, array: &ArrayInfo) -> Result<Option<Mask>> {
+async fn mask(file: &Document, given: &Item, array: &ArrayInfo) -> Result<Option<Mask>> {
     if matches!(given.node, Node::List(_) | Node::Map(_)) {
         let flags = view(file, given).await?.0.broadcast(&array.shape)?;
         return Ok(Some(Mask::Array(flags.chunked()?)));
@@ -95,7 +90,7 @@ async fn mask(file: &File, given: &Item, array: &ArrayInfo) -> Result<Option<Mas
 }
 
 /// The values of an ndarray, and which of them are null if any is.
-async fn view(file: &File, item: &Item) -> Result<(View, Option<View>)> {
+async fn view(file: &Document, item: &Item) -> Result<(View, Option<View>)> {
     let members = members(item, &["data", "mask"]);
     let Some(data) = item.as_list().map(|_| item).or_else(|| item.get("data")) else {
         return Ok((stored(file, &members).await?, None));
@@ -106,10 +101,13 @@ async fn view(file: &File, item: &Item) -> Result<(View, Option<View>)> {
     let shape = json::optional(&members, "shape").ok().flatten();
     let inline::Inline { info, values, nulls } = inline::read(file, data, dtype, shape)?;
     let flags = ArrayInfo::new(info.shape.clone(), DataType::Bool)?;
-    Ok((View::in_memory(info, values), nulls.contains(&1).then(|| View::in_memory(flags, nulls))))
+    Ok((
+        View::in_memory(file, info, values),
+        nulls.contains(&1).then(|| View::in_memory(file, flags, nulls)),
+    ))
 }
 
-async fn stored(file: &File, members: &Attributes) -> Result<View> {
+async fn stored(file: &Document, members: &Attributes) -> Result<View> {
     let (blocks, number) = match json::required(members, "source")? {
         Value::String(uri) => (external(file, &uri).await?, 0),
         number => (file.blocks.clone(), json::typed(number)?),
@@ -134,8 +132,8 @@ async fn stored(file: &File, members: &Attributes) -> Result<View> {
     let info = ArrayInfo::new(shape, dtype)?;
     let layout = layout(&info, offset, strides, len)?;
     let data = block.data();
-    let store = windows::over(&blocks, move |_: &str| Ok(Some(data.clone())));
-    Ok(View { info, swap, layout, header: block.header.clone(), store })
+    let locator = blocks.file.locator(move |file, _| Ok(file.address(data.clone())));
+    Ok(View { info, swap, layout, header: block.header.clone(), locator })
 }
 
 /// The layout of a view, every element of which must lie within the block's `len` bytes.
@@ -165,19 +163,17 @@ fn layout(info: &ArrayInfo, offset: u64, strides: Option<Vec<i64>>, len: u64) ->
 }
 
 /// The first block of the file that `uri` names.
-async fn external(file: &File, uri: &str) -> Result<Arc<Blocks>> {
+async fn external(file: &Document, uri: &str) -> Result<Arc<Blocks>> {
     let reference = match uri.contains("://") {
         true => uri.into(),
         false => percent_decode_str(uri).decode_utf8_lossy(),
     };
-    let Blocks { probe, key, .. } = &*file.blocks;
-    let (store, key) = probe.links.follow(key, &reference)?;
-    let (probe, name) = (probe.on(store.clone()), store.name(&key));
+    let own = &file.blocks.file;
+    let missing = || error!(Damaged, "this external block is missing, or is not in an ASDF file");
     let first = async {
-        match Head::open(&probe, &key).await? {
-            Some(head) => head.blocks(1).await,
-            None => bail!(Damaged, "this external block is missing, or is not in an ASDF file"),
-        }
+        let other = own.follow(own.watch(), &reference).await?.ok_or_else(missing)?;
+        let blocks = Head::open(other.clone()).await?.ok_or_else(missing)?.blocks(1).await?;
+        other.release_start().await.map(|()| Arc::new(blocks))
     };
-    first.await.map(Arc::new).map_err(|error| error.at(excerpt(name)))
+    first.await.map_err(|error| error.at(excerpt(reference.rsplit('/').next().unwrap_or_default())))
 }

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use super::yaml::Item;
-use super::{FORMAT, File, members, windows};
+use super::{Document, FORMAT, members};
 use crate::array::{Attributes, numbers};
 use crate::codec::Step;
 use crate::error::{Result, bail, ensure, error};
 use crate::format::zarr::{grid, v2};
-use crate::format::{Content, Description, json};
+use crate::format::{Address, Content, Description, json};
 use crate::grid::{Axis, volume};
-use crate::store::Want;
 
 const ABSENT: i32 = -1;
 
-pub async fn describe(file: &File, item: &Item) -> Result<Description> {
+pub async fn describe(file: &Document, item: &Item) -> Result<Description> {
     let members = members(item, &[]);
     ensure!(
         !members.contains_key("store"),
@@ -30,30 +29,30 @@ pub async fn describe(file: &File, item: &Item) -> Result<Description> {
     let map = chunk_map(file, number, volume(counts.iter().copied())).await?;
 
     let blocks = file.blocks.clone();
-    let store = windows::over(&file.blocks, move |key: &str| {
-        let position = key.split('.').zip(&counts).try_fold(0, |position, (index, count)| {
-            Some(position * count + index.parse::<u64>().ok()?)
-        });
-        match position.and_then(|position| map.get(position as usize)) {
-            Some(&ABSENT) => Ok(None),
+    let locator = blocks.file.clone().locator(move |file, cell| {
+        let position =
+            cell.iter().zip(&counts).fold(0, |position, (at, count)| position * count + at);
+        match map.get(position as usize) {
+            Some(&ABSENT) => Ok(Address::absent()),
             Some(&number) if number >= 0 => {
-                blocks.get(number.into()).map(|block| Some(block.start..block.data().end))
+                blocks.get(number.into()).map(|block| file.address(block.start..block.data().end))
             }
-            _ => bail!(Damaged, "{}: the chunk map has no block for chunk {key}", blocks.name()),
+            _ => bail!(Damaged, "{}: the chunk map has no block for chunk {cell:?}", file.name()),
         }
     });
     let attributes = json::optional(&members, ".zattrs")?.unwrap_or_default();
-    let mut description = v2::array(&store, "", &document, attributes)?;
+    let mut description = v2::array(&file.blocks.file.probe().store, "", &document, attributes)?;
     if let Content::Array { chunked, .. } = &mut description.content {
         let chunked =
             Arc::get_mut(chunked).ok_or_else(|| error!(Internal, "an array is shared"))?;
         chunked.encoding.steps.insert(0, Step::AsdfBlock);
+        chunked.locator = locator;
     }
     Ok(Description { format: FORMAT, ..description })
 }
 
 /// The block number of each of `count` chunks, in C order.
-async fn chunk_map(file: &File, number: i64, count: u64) -> Result<Vec<i32>> {
+async fn chunk_map(file: &Document, number: i64, count: u64) -> Result<Vec<i32>> {
     let block = file.blocks.get(number)?;
     let (len, data) = (block.header.decoded_len(), block.data());
     ensure!(
@@ -62,8 +61,6 @@ async fn chunk_map(file: &File, number: i64, count: u64) -> Result<Vec<i32>> {
         "the chunk map has {len} bytes for {count} chunks"
     );
     file.hold(len.max(block.header.used))?;
-    let store = windows::over(&file.blocks, move |_: &str| Ok(Some(data.clone())));
-    let blob = store.open("", Want::All(u64::MAX)).await?;
-    let blob = blob.ok_or_else(|| error!(Internal, "a block is absent"))?;
-    Ok(numbers(&block.header.decode(blob.read(0..blob.len()).await?)?).collect())
+    let stored = file.blocks.file.read_once(data).await?;
+    Ok(numbers(&block.header.decode(stored)?).collect())
 }

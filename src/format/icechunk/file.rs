@@ -11,7 +11,7 @@ use icechunk_format::{IcechunkFormatError, IcechunkFormatErrorKind, IcechunkResu
 
 use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::format::Probe;
-use crate::store::{Watch, join};
+use crate::store::join;
 
 pub struct Files {
     pub probe: Probe,
@@ -30,7 +30,7 @@ pub fn explain(cause: IcechunkFormatError) -> Error {
 
 impl Files {
     pub fn new(probe: &Probe, root: &str) -> Self {
-        Self { probe: Probe { watch: Watch::default(), ..probe.clone() }, root: root.into() }
+        Self { probe: probe.apart(), root: root.into() }
     }
 
     /// Reads a file that must exist. It never changes, so nothing watches it.
@@ -41,7 +41,7 @@ impl Files {
         parse: impl FnOnce(SpecVersionBin, Vec<u8>) -> IcechunkResult<T>,
     ) -> Result<T> {
         let key = join(&self.root, name);
-        let bytes = Probe { watch: Watch::default(), ..self.probe.clone() }.bytes(&key).await?;
+        let bytes = self.probe.apart().bytes(&key).await?;
         let bytes = bytes.ok_or_else(|| error!(Damaged, "{key}: it does not exist"))?;
         self.parse(&bytes, kind, parse).map_err(|error| error.at(&key))
     }

@@ -18,8 +18,8 @@ use icechunk_format::{REPO_INFO_FILE_PATH, SnapshotId};
 use serde::Deserialize;
 use snapshot::SnapshotStore;
 
-use super::inside::{self, Candidate};
-use super::{Description, Indexes, Probe};
+use super::kit::File;
+use super::{Description, Probe, zarr};
 use crate::error::{Error, Result, bail, error, excerpt};
 use crate::store::{Want, join};
 
@@ -54,22 +54,17 @@ impl Revision {
 }
 
 /// The repository at `key`, if there is one. Telling takes one round trip.
-pub async fn detect(
-    probe: &Probe,
-    key: &str,
-    revision: &Revision,
-    indexes: &Indexes,
-) -> Result<Option<Description>> {
+pub async fn detect(probe: &Probe, key: &str, revision: &Revision) -> Result<Option<Description>> {
     let files = Files::new(probe, key);
     let (info, main) = (join(key, REPO_INFO_FILE_PATH), ref_key(key, "branch", MAIN));
     let (file, main) = futures::join!(
-        Candidate::open(probe, &info),
+        File::open(probe, &info),
         probe.watch.open(&probe.store, &main, Want::Nothing)
     );
     // A repository whose migration is unfinished has both, and is of format 2.
     let (id, containers) = match file? {
         Some(file) if is_repository(probe, key, &file).await? => {
-            let bytes = file.whole().await?;
+            let bytes = file.read(0..file.len()).await?;
             let found = files.parse(&bytes, FileTypeBin::RepoInfo, |_, body| {
                 RepoInfo::from_buffer(body)
                     .map(|info| (resolve(&info, revision), containers(&info)))
@@ -79,14 +74,14 @@ pub async fn detect(
         _ if main?.is_some() => (resolve_v1(probe, key, revision).await?, HashMap::new()),
         _ => return Ok(None),
     };
-    let store = SnapshotStore::open(files, &id, containers, indexes.clone()).await?;
-    inside::root(probe, Arc::new(store), "icechunk").await.map(Some)
+    let store = SnapshotStore::open(files, &id, containers).await?;
+    zarr::root(probe, Arc::new(store), "icechunk").await.map(Some)
 }
 
 /// Tells a file that is merely called `repo` from one that is damaged.
-async fn is_repository(probe: &Probe, key: &str, file: &Candidate) -> Result<bool> {
+async fn is_repository(probe: &Probe, key: &str, file: &File) -> Result<bool> {
     let first = join(key, &format!("snapshots/{}", Snapshot::INITIAL_SNAPSHOT_ID));
-    Ok(file.start.starts_with(ICECHUNK_FORMAT_MAGIC_BYTES)
+    Ok(file.start().starts_with(ICECHUNK_FORMAT_MAGIC_BYTES)
         || probe.watch.open(&probe.store, &first, Want::Nothing).await?.is_some())
 }
 

@@ -4,23 +4,21 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use icechunk_format::format_constants::FileTypeBin;
-use icechunk_format::manifest::{ChunkPayload, Manifest, ManifestRef, VirtualChunkRef};
+use icechunk_format::manifest::{Checksum, ChunkPayload, Manifest, ManifestRef, VirtualChunkRef};
 use icechunk_format::snapshot::{NodeData, NodeSnapshot, Snapshot};
 use icechunk_format::{ChunkIndices, IcechunkFormatErrorKind, ManifestId, NodeId, SnapshotId};
 
 use super::file::{Files, explain};
 use super::stamp;
 use crate::error::{Result, error, excerpt};
-use crate::format::Indexes;
-use crate::store::{Blob, Entry, Origin, Reference, Store, Want, entries_among, join};
+use crate::grid::Coords;
+use crate::store::{Blob, Entry, Extent, Keys, Object, Origin, Store, Want, entries_among, join};
 
 pub struct SnapshotStore {
     files: Files,
     /// By path, without the leading `/`.
     nodes: BTreeMap<String, NodeSnapshot>,
     containers: HashMap<String, String>,
-    /// The source's own. Manifests never change, so a new commit reads only those that it added.
-    manifests: Indexes,
     origin: Origin,
 }
 
@@ -29,7 +27,6 @@ impl SnapshotStore {
         files: Files,
         id: &SnapshotId,
         containers: HashMap<String, String>,
-        manifests: Indexes,
     ) -> Result<Self> {
         let keyed = |node: NodeSnapshot| (node.path.to_string().trim_matches('/').into(), node);
         let parse = |version, body| {
@@ -39,7 +36,7 @@ impl SnapshotStore {
         // Only the manifests tell where virtual chunks lie, so they may lie wherever is allowed.
         let remote = files.probe.links.reach_remote();
         let origin = Origin { remote, ..files.probe.store.origin() };
-        Ok(Self { files, nodes, containers, manifests, origin })
+        Ok(Self { files, nodes, containers, origin })
     }
 
     /// The array that `key` lies in, with its manifests and the rest of the key.
@@ -60,32 +57,48 @@ impl SnapshotStore {
             let bytes = manifest.bytes().len() as u64;
             Ok((manifest, bytes))
         };
-        self.manifests
-            .get(id.0.iter().fold(0, |name, &byte| name << 8 | u128::from(byte)), load)
-            .await
+        // Manifests never change, so a new commit reads only those that it added.
+        let name = id.0.iter().fold(0, |name, &byte| name << 8 | u128::from(byte));
+        self.files.probe.indexes.get(name, load).await
     }
 
-    async fn payload(&self, key: &str) -> Result<Option<ChunkPayload>> {
-        let Some((node, manifests, rest)) = self.array_of(key) else { return Ok(None) };
-        let Some(mut cell) = cell(rest) else { return Ok(None) };
-        // An array of no axes spells its chunk `c`, or `0`.
-        if manifests.first().is_some_and(|first| first.extents.is_empty()) && cell == [0] {
-            cell.clear();
-        }
-        let Some(holder) = manifests.iter().find(|manifest| manifest.extents.contains(&cell))
-        else {
+    async fn payload(
+        &self,
+        node: &NodeId,
+        manifests: &[ManifestRef],
+        cell: &[u64],
+    ) -> Result<Option<ChunkPayload>> {
+        let cell: Option<Vec<u32>> = cell.iter().map(|&number| number.try_into().ok()).collect();
+        let holder = |cell: &Vec<u32>| manifests.iter().find(|it| it.extents.contains(cell));
+        let Some((holder, cell)) = cell.as_ref().and_then(holder).zip(cell) else {
             return Ok(None);
         };
         match self.manifest(&holder.object_id).await?.get_chunk_payload(node, &ChunkIndices(cell)) {
             Ok(payload) => Ok(Some(payload)),
             Err(cause) => match cause.kind {
                 IcechunkFormatErrorKind::ChunkCoordinatesNotFound { .. } => Ok(None),
-                _ => Err(explain(cause).at(self.name(key))),
+                _ => Err(explain(cause)),
             },
         }
     }
 
-    async fn open_virtual(&self, name: &str, chunk: VirtualChunkRef, want: Want) -> Result<Blob> {
+    fn extent(&self, name: &str, payload: ChunkPayload, targets: &mut Targets) -> Result<Extent> {
+        Ok(match payload {
+            ChunkPayload::Inline(bytes) => Extent::inline(name, bytes),
+            ChunkPayload::Ref(chunk) => {
+                let key = self.name(&format!("chunks/{}", chunk.id));
+                let file = Object::referred_to((self.files.probe.store.clone(), key));
+                Extent::part(file.into(), chunk.offset, chunk.length)
+            }
+            ChunkPayload::Virtual(chunk) => {
+                Extent::part(self.target(&chunk, targets)?, chunk.offset, chunk.length)
+            }
+            _ => return Err(error!(Unsupported, "this kind of chunk is not supported")),
+        })
+    }
+
+    /// The file that a virtual chunk lies in.
+    fn target(&self, chunk: &VirtualChunkRef, targets: &mut Targets) -> Result<Arc<Object>> {
         let url = match chunk.location.parse_vcc() {
             None => chunk.location.url().to_owned(),
             Some((container, path)) => {
@@ -93,12 +106,17 @@ impl SnapshotStore {
                 self.containers.get(container).ok_or_else(unknown)?.clone() + path
             }
         };
-        let target = self.files.probe.links.follow("", &url)?;
-        let blob = Reference::part(target, chunk.offset, chunk.length).open(name, want).await?;
-        if let Some(recorded) = &chunk.checksum {
-            stamp::verify(recorded, &url, &blob)?;
+        if let Some((_, object)) = targets.get(&url).filter(|known| known.0 == chunk.checksum) {
+            return Ok(object.clone());
         }
-        Ok(blob)
+        let mut object = Object::referred_to(self.files.probe.links.follow("", &url)?);
+        if let Some(recorded) = chunk.checksum.clone() {
+            let url = url.clone();
+            object = object.checked(move |blob| stamp::verify(&recorded, &url, blob));
+        }
+        let object = Arc::new(object);
+        targets.insert(url, (chunk.checksum.clone(), object.clone()));
+        Ok(object)
     }
 
     /// Every stored chunk of an array, as one flat folder of names like `0.1`.
@@ -118,32 +136,35 @@ impl SnapshotStore {
     }
 }
 
-/// Chunks are recorded by their numbers, whichever way the array's metadata spells their keys.
-fn cell(key: &str) -> Option<Vec<u32>> {
-    let parts = key.split(['/', '.']).skip(usize::from(key.split(['/', '.']).next() == Some("c")));
-    parts.map(|part| part.parse().ok()).collect()
-}
+/// The files that one batch of virtual chunks lies in, by URL, with their recorded versions.
+type Targets = HashMap<String, (Option<Checksum>, Arc<Object>)>;
 
 #[async_trait::async_trait]
 impl Store for SnapshotStore {
-    async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
-        let name = self.name(key);
-        if let (path, "zarr.json") = key.rsplit_once('/').unwrap_or(("", key)) {
-            let document = |node: &NodeSnapshot| Blob::in_memory(&name, node.user_data.clone(), 0);
-            return Ok(self.nodes.get(path).map(document));
-        }
-        let Some(payload) = self.payload(key).await? else { return Ok(None) };
-        let blob = match payload {
-            ChunkPayload::Inline(bytes) => Ok(Blob::in_memory(&name, bytes, 0)),
-            ChunkPayload::Ref(chunk) => {
-                let file =
-                    (self.files.probe.store.clone(), self.name(&format!("chunks/{}", chunk.id)));
-                Reference::part(file, chunk.offset, chunk.length).open(&name, want).await
-            }
-            ChunkPayload::Virtual(chunk) => self.open_virtual(&name, chunk, want).await,
-            _ => Err(error!(Unsupported, "this kind of chunk is not supported")),
+    async fn open(&self, key: &str, _: Want) -> Result<Option<Blob>> {
+        let (path, "zarr.json") = key.rsplit_once('/').unwrap_or(("", key)) else {
+            return Ok(None);
         };
-        blob.map(Some).map_err(|error| error.at(&name))
+        let document =
+            |node: &NodeSnapshot| Blob::in_memory(&self.name(key), node.user_data.clone(), 0);
+        Ok(self.nodes.get(path).map(document))
+    }
+
+    /// Chunks are recorded by their numbers, whichever way the array's metadata spells their keys.
+    async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
+        let first = keys.of(&[0]);
+        let Some((node, manifests, _)) = self.array_of(&first) else {
+            return Ok(None);
+        };
+        let (mut extents, mut targets) = (Vec::with_capacity(cells.len()), Targets::new());
+        for cell in cells {
+            let name = self.name(&keys.of(cell));
+            let extent = self.payload(node, manifests, cell).await.and_then(|payload| {
+                payload.map_or(Ok(Extent::Absent), |it| self.extent(&name, it, &mut targets))
+            });
+            extents.push(extent.map_err(|error| error.at(&name))?);
+        }
+        Ok(Some(extents))
     }
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {

@@ -12,67 +12,83 @@ use base64::Engine;
 use bytes::Bytes;
 use table::{Table, Target};
 
-use super::inside::{self, Candidate};
-use super::{Description, Indexes, Probe};
+use super::kit::File;
+use super::probe::checked_len;
+use super::{Description, Indexes, Large, zarr};
 use crate::error::{Result, ensure, error};
-use crate::store::{
-    Blob, Entry, Links, Origin, Reference, SharedStore, Store, Version, Want, join,
-};
+use crate::grid::Coords;
+use crate::store::{Blob, Entry, Extent, Keys, Object, Origin, SharedStore, Store, Want, join};
 
-/// The references in the file at `key`, if that is what it holds.
-pub async fn detect(probe: &Probe, key: &str, indexes: &Indexes) -> Result<Option<Description>> {
-    let Some(file) = Candidate::open(probe, key).await? else { return Ok(None) };
-    let verdict = recognize::is_references(&encoding_rs::UTF_8.decode(&file.start).0);
+/// The text, and the table as it grows, take up to this many times the file's size.
+const PEAK: u64 = 3;
+
+/// The references in `file`, if that is what it holds.
+pub async fn open(file: File) -> Result<Option<Description>> {
+    let is_references =
+        |bytes: &[u8]| recognize::is_references(&encoding_rs::UTF_8.decode(bytes).0);
+    let verdict = is_references(&file.start());
     if verdict == Some(false) {
         return Ok(None);
     }
-    let bytes = file.whole().await?;
-    let in_whole = || recognize::is_references(&encoding_rs::UTF_8.decode(&bytes).0);
-    if verdict.or_else(in_whole) != Some(true) {
+    let len = checked_len(file.name(), file.len(), file.limit())?;
+    if verdict.is_none() && is_references(&file.read_once(0..len).await?) != Some(true) {
         return Ok(None);
     }
-    let mut store = References {
-        file: key.into(),
-        version: file.version().clone(),
-        limit: probe.limit,
-        indexes: indexes.share(),
-        links: probe.links.clone(),
-        origin: probe.store.origin(),
-    };
-    let table = store.indexes.get(0, async { store.parse(&bytes) }).await?;
-    store.origin = store.remote_origin(&table).unwrap_or(store.origin);
-    inside::root(probe, Arc::new(store), "kerchunk").await.map(Some)
+    let (probe, indexes) = (file.probe().clone(), file.probe().indexes.share());
+    let mut store = References { file, indexes, remote: None };
+    let table = store.table().await?;
+    store.remote = store.remote_origin(&table);
+    zarr::root(&probe, Arc::new(store), "kerchunk").await.map(Some)
 }
 
 struct References {
-    /// The key of the JSON file in its source.
-    file: String,
-    version: Version,
-    limit: u64,
+    file: File,
     indexes: Indexes,
-    links: Arc<Links>,
-    origin: Origin,
+    /// That of a remote target, if there is one.
+    remote: Option<Origin>,
 }
 
+/// The objects that one batch of keys refers to, by URL.
+type Objects<'a> = foldhash::HashMap<&'a str, Arc<Object>>;
+
 impl References {
-    /// The table, with its size.
-    fn parse(&self, bytes: &[u8]) -> Result<(Table, u64)> {
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        ensure!(!malformed, Damaged, "{}: it is not UTF-8 text", self.file);
-        let table = parse::references(&text, self.limit).map_err(|error| error.at(&self.file))?;
-        let bytes = table.footprint();
-        Ok((table, bytes))
+    async fn table(&self) -> Result<Arc<Large<Table>>> {
+        let (name, len) = (self.file.name(), self.file.len());
+        let load = async {
+            let bytes = self.file.read_once(0..len).await?;
+            let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+            ensure!(!malformed, Damaged, "{name}: it is not UTF-8 text");
+            let table = parse::references(&text, self.file.limit()).map_err(|e| e.at(name))?;
+            let bytes = table.footprint();
+            Ok((table, bytes))
+        };
+        self.indexes.get_large(0, PEAK * len, load).await
     }
 
-    async fn table(&self) -> Result<Arc<Table>> {
-        let reload = async {
-            let file = self.links.store.open(&self.file, Want::Known(self.version.clone())).await?;
-            let file = file.ok_or_else(|| error!(Changed, "{}: it was removed", self.file))?;
-            let bytes = file.read(0..file.len()).await?;
-            file.confirm()?;
-            self.parse(&bytes)
+    fn extent<'a>(
+        &self,
+        table: &'a Arc<Large<Table>>,
+        key: &str,
+        objects: &mut Objects<'a>,
+    ) -> Result<Extent> {
+        let mut object = |url: &'a str| {
+            if let Some(object) = objects.get(url) {
+                return Ok(object.clone());
+            }
+            let object = Object::referred_to(self.follow(url)?).found_in(table.clone());
+            Ok(objects.entry(url).or_insert(object.into()).clone())
         };
-        self.indexes.get(0, reload).await
+        let extent = match table.get(key) {
+            None => Ok(Extent::Absent),
+            Some(Target::Inline(text)) => {
+                inline(text).map(|it| Extent::inline(&self.name(key), it))
+            }
+            Some(Target::Whole(url)) => object(url).map(Extent::Whole),
+            Some(Target::Part(url, offset, length)) => {
+                object(url).map(|object| Extent::part(object, offset, length))
+            }
+        };
+        extent.map_err(|error| error.at(self.name(key)))
     }
 
     /// fsspec takes paths and bucket keys as they are written, with nothing percent-encoded.
@@ -82,7 +98,7 @@ impl References {
             None | Some(("http" | "https", _)) => url.into(),
             Some(_) => url.replace('%', "%25").replace('#', "%23").replace('?', "%3F").into(),
         };
-        self.links.follow(&self.file, &reference)
+        self.file.probe().links.follow(self.file.key(), &reference)
     }
 
     fn remote_origin(&self, table: &Table) -> Option<Origin> {
@@ -103,19 +119,18 @@ fn inline(text: &str) -> Result<Bytes> {
 #[async_trait::async_trait]
 impl Store for References {
     async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
+        let (table, name) = (self.table().await?, self.name(key));
+        let opened = self.extent(&table, key, &mut Objects::default())?.open(want).await;
+        Ok(opened.map_err(|error| error.at(&name))?.0.map(|blob| blob.renamed(&name)))
+    }
+
+    async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
         let table = self.table().await?;
-        let Some(target) = table.get(key) else { return Ok(None) };
-        let name = self.name(key);
-        let follow = |url| self.follow(url).map_err(|error| error.at(&name));
-        let reference = match target {
-            Target::Inline(text) => {
-                let bytes = inline(text).map_err(|error| error.at(&name))?;
-                return Ok(Some(Blob::in_memory(&name, bytes, 0)));
-            }
-            Target::Whole(url) => Reference { target: follow(url)?, range: None },
-            Target::Part(url, offset, length) => Reference::part(follow(url)?, offset, length),
-        };
-        reference.open(&name, want).await.map(Some)
+        let mut objects = Objects::default();
+        cells
+            .iter()
+            .map(|cell| self.extent(&table, &keys.of(cell), &mut objects).map(Some))
+            .collect()
     }
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
@@ -123,10 +138,10 @@ impl Store for References {
     }
 
     fn origin(&self) -> Origin {
-        self.origin
+        self.remote.unwrap_or_else(|| self.file.origin())
     }
 
     fn name(&self, key: &str) -> String {
-        join(&self.file, key)
+        join(self.file.name(), key)
     }
 }

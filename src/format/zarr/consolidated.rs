@@ -7,7 +7,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::error::{Result, ensure};
-use crate::store::{Blob, Entry, Origin, SharedStore, Store, Want, entries_among, join};
+use crate::grid::Coords;
+use crate::store::{
+    Blob, Entry, Extent, Keys, Origin, SharedStore, Store, Want, entries_among, join,
+};
 
 struct Consolidated {
     inner: SharedStore,
@@ -55,6 +58,10 @@ impl Store for Consolidated {
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
         let from_copy = || entries_among(self.documents.keys().map(String::as_str), folder);
         Ok(Some(self.inner.list(folder).await?.unwrap_or_else(from_copy)))
+    }
+
+    async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
+        self.inner.locate(keys, cells).await
     }
 
     fn origin(&self) -> Origin {

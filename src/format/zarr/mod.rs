@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::{Content, Description, Probe, json};
 use crate::array::Attributes;
 use crate::error::{Result, bail};
-use crate::store::join;
+use crate::store::{SharedStore, join};
 
 /// The Zarr node at `path`, if there is one.
 pub async fn detect(probe: &Probe, path: &str) -> Result<Option<Description>> {
@@ -25,6 +25,15 @@ pub async fn detect(probe: &Probe, path: &str) -> Result<Option<Description>> {
         None => detect_v2(probe, path).await,
         found => Ok(found),
     }
+}
+
+/// The Zarr node at the root of a container's `store`, or else a plain folder.
+pub async fn root(probe: &Probe, store: SharedStore, format: &'static str) -> Result<Description> {
+    let (attributes, content) = match detect(&probe.on(store.clone()), "").await? {
+        Some(node) => (node.attributes, node.content),
+        None => (Attributes::new(), Content::Folder { store, prefix: String::new() }),
+    };
+    Ok(Description { format, attributes, content })
 }
 
 /// The Zarr v3 node at `path`, if there is one.

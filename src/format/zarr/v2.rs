@@ -9,8 +9,8 @@ use super::{codecs, dtype, fill, grid, nczarr, older};
 use crate::array::{ArrayInfo, Attributes, DataType};
 use crate::codec::{Encoding, Order};
 use crate::error::{Result, bail, ensure};
-use crate::format::{Chunked, Content, Description, Keys, Mask, json};
-use crate::store::{SharedStore, join};
+use crate::format::{Chunked, Content, Description, Keyed, Mask, json};
+use crate::store::{Keys, SharedStore, join};
 
 /// The array that `document` describes, whose chunks lie below `path`.
 pub fn array(
@@ -50,16 +50,13 @@ pub fn array(
         other => bail!(Damaged, "order is '{other}', not 'C' or 'F'"),
     };
     let separator = json::optional(document, "dimension_separator")?;
+    let is_either = separator.is_none() && rank > 1;
+    let store = if is_either { EitherSeparator::over(store) } else { store.clone() };
     let chunked = Chunked {
         grid: grid::regular(&json::required::<Vec<u64>>(document, "chunks")?, &info.shape)?,
         shards: Vec::new(),
         encoding: Encoding { dtype, steps, order, swap },
-        store: if separator.is_none() && rank > 1 {
-            EitherSeparator::over(store)
-        } else {
-            store.clone()
-        },
-        keys: keys(path, separator.unwrap_or('.'), rank)?,
+        locator: Arc::new(Keyed { store, keys: keys(path, separator.unwrap_or('.'), rank)? }),
         codecs: shown,
         info,
     };

@@ -8,8 +8,8 @@ use zarrs_metadata::v3::{ArrayMetadataV3, MetadataV3};
 use super::{codecs, consolidated, dtype, fill, grid, older};
 use crate::array::{ArrayInfo, Attributes};
 use crate::error::{Result, bail, ensure};
-use crate::format::{Chunked, Content, Description, Keys, json};
-use crate::store::{SharedStore, join};
+use crate::format::{Chunked, Content, Description, Keyed, json};
+use crate::store::{Keys, SharedStore, join};
 
 /// The configuration of an extension, which may be absent.
 pub(super) fn configuration(extension: &MetadataV3) -> &Attributes {
@@ -70,8 +70,10 @@ pub fn array(store: &SharedStore, path: &str, mut document: Value) -> Result<Des
     let chunked = Chunked {
         grid: grid::from_v3(metadata.chunk_grid.name(), &chunks, &info.shape)
             .map_err(|error| error.at("chunk_grid"))?,
-        keys: keys(&metadata.chunk_key_encoding, path, rank)?,
-        store: store.clone(),
+        locator: Arc::new(Keyed {
+            store: store.clone(),
+            keys: keys(&metadata.chunk_key_encoding, path, rank)?,
+        }),
         codecs: json::typed(shown)?,
         info,
         shards,

@@ -17,7 +17,7 @@ use crate::error::{Result, bail, error};
 use crate::grid::{Pick, Take};
 use crate::output::{Labels, element};
 use crate::query::decode::{Decoding, mask_of};
-use crate::read::{Engine, Reading, SharedValues, Work};
+use crate::read::{Engine, Reading, SharedValues};
 
 /// About what one label takes in a search structure, and while that is built.
 const INDEXED_BYTES: u64 = 96;
@@ -40,20 +40,18 @@ impl Source {
     }
 
     /// All the labels. They are kept until their arrays change.
-    pub async fn whole(self, engine: &Engine) -> Result<Arc<Coordinate>> {
+    pub async fn whole(self, reading: &Reading) -> Result<Arc<Coordinate>> {
         let (id, take) = (self.node.array()?.id, Take::span(0..self.extent()?, 0));
         let make = move |reading| self.clone().load(reading, take.clone());
-        Reading::new(engine, Work::default()).derived(id, "labels", make).await
+        reading.derived(id, "labels", make).await
     }
 
     /// The labels of `pick`, and their numbers. Of a very long axis, only those are read.
-    pub async fn part(self, engine: &Engine, pick: Pick) -> Result<(Labels, Pick)> {
-        if self.weigh(self.extent()?)? <= Engine::metadata_capacity(&engine.options) / 2 {
-            return Ok((self.whole(engine).await?.labels(), pick));
+    pub async fn part(self, reading: &Reading, pick: Pick) -> Result<(Labels, Pick)> {
+        if self.weigh(self.extent()?)? <= Engine::metadata_capacity(&reading.engine.options) / 2 {
+            return Ok((self.whole(reading).await?.labels(), pick));
         }
-        let (reading, take) = (Reading::new(engine, Work::default()), pick.take());
-        let attempt = move |reading| self.clone().load(reading, take.clone());
-        let (coordinate, _) = engine.run(async move { reading.steadily(attempt).await }).await?;
+        let (coordinate, _) = reading.engine.run(self.load(reading.clone(), pick.take())).await?;
         Ok((coordinate.labels(), Pick::span(0..pick.len())))
     }
 
@@ -62,7 +60,7 @@ impl Source {
         let (budget, count) = (&reading.engine.budget, take.len());
         let weight = self.weigh(count)?;
         budget.check_fits(format_args!("a list of {count} labels"), weight)?;
-        let _permit = budget.slabs.reserve(weight, weight).await;
+        let _permit = budget.slabs.reserve(weight, weight).await?;
         let units = Units::of(self.node.attributes());
         let (dtype, slab) = match &self.categories {
             None => read(&reading, &decoded(&reading, &self.node, units).await?, take).await?,

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::format::json::float;
 use crate::output::element;
 use crate::query::{Query, batch};
-use crate::read::{Engine, Reading, Work};
+use crate::read::{Reading, Work};
 
 /// Numbers are spelled as in a JSON slice. One that is undefined is null.
 #[derive(serde::Serialize, utoipa::ToSchema)]
@@ -39,27 +39,24 @@ pub struct Stats {
 }
 
 impl Query {
-    pub async fn stats(self, engine: &Engine, bins: Bins) -> Result<Stats> {
+    pub async fn stats(self, reading: &Reading, bins: Bins) -> Result<Stats> {
         let (values, selection) = self.result;
         let (takes, total) = (selection.takes(), countable(selection.count())?);
         let work = if total == 0 { Work::default() } else { values.work(&takes) };
-        let reading = Reading::new(engine, work.checked(&engine.options)?);
-        let attempt = move |reading: Reading| {
-            let (values, takes) = (values.clone(), takes.clone());
-            async move {
-                let dtype = &values.info().dtype;
-                let survey: Arc<dyn Survey> = match dtype {
-                    DataType::Int64 if self.counts_time => Surveyor::<Ticks>::new(bins),
-                    _ => with_number!(dtype, T => Surveyor::<T>::new(bins),
-                        else return Err(not_real(dtype))),
-                };
-                if total > 0 {
-                    values.pieces(&reading, &takes, survey.clone()).await?;
-                }
-                survey.finish(total)
+        let (reading, engine) = (reading.admit(work)?, &reading.engine);
+        let summary = async move {
+            let dtype = &values.info().dtype;
+            let survey: Arc<dyn Survey> = match dtype {
+                DataType::Int64 if self.counts_time => Surveyor::<Ticks>::new(bins),
+                _ => with_number!(dtype, T => Surveyor::<T>::new(bins),
+                    else return Err(not_real(dtype))),
+            };
+            if total > 0 {
+                values.pieces(&reading, &takes, survey.clone()).await?;
             }
+            survey.finish(total)
         };
-        engine.run(async move { reading.steadily(attempt).await }).await
+        engine.run(summary).await
     }
 }
 

@@ -8,7 +8,7 @@ use crate::catalog::Node;
 use crate::error::{Result, error};
 use crate::grid::{Selection, Take, Takes, volume};
 use crate::memory::Buffer;
-use crate::read::{Engine, Plan, Reading, SharedValues};
+use crate::read::{Plan, Reading, SharedValues};
 
 pub struct Chunk {
     values: SharedValues,
@@ -41,17 +41,14 @@ impl Chunk {
         (!dtype.is_varlen()).then(|| self.count() * dtype.size() as u64)
     }
 
-    pub async fn read(self, engine: &Engine) -> Result<Bytes> {
-        let work = Plan::new(engine, self.values.clone(), &self.inside).checked_work()?;
-        let (reading, weight) =
-            (Reading::new(engine, work), self.count() * self.values.element_weight());
-        let permit = engine.budget.slabs.reserve(weight, weight).await;
+    pub async fn read(self, reading: &Reading) -> Result<Bytes> {
+        let work = Plan::new(reading, self.values.clone(), &self.inside).checked_work()?;
+        let (engine, reading, weight) =
+            (&reading.engine, reading.admit(work)?, self.count() * self.values.element_weight());
+        let permit = engine.budget.slabs.reserve(weight, weight).await?;
         let encoded = async move {
             let whole: Takes = self.shape.iter().map(|&edge| Take::span(0..edge, 0)).collect();
-            let (values, inside, whole) = (&self.values, &self.inside.takes(), &whole);
-            let attempt =
-                |reading: Reading| async move { reading.padded_slab(values, inside, whole).await };
-            let slab = reading.steadily(attempt).await?;
+            let slab = reading.padded_slab(&self.values, &self.inside.takes(), &whole).await?;
             let mut bytes =
                 if self.length().is_some() { slab.values } else { with_lengths(&slab)? };
             bytes.charge([permit]);

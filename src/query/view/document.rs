@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::grid::chunk_shape;
 use super::{attributes, spelling};
-use crate::catalog::{Catalog, Node};
+use crate::catalog::{Node, Snapshot};
 use crate::error::{Error, Kind, Result};
 use crate::output::UniqueNames;
 use crate::query::labels;
@@ -18,11 +18,11 @@ const MOST_BYTES: usize = 16 << 20;
 const LISTINGS: usize = 8;
 
 /// The document, with those of all descendants if it is a group's.
-pub async fn complete(catalog: &Catalog, path: &str) -> Result<Vec<u8>> {
-    let node = catalog.node(path).await?;
-    let mut document = own(catalog, path, &node).await?;
+pub async fn complete(snapshot: &Snapshot, path: &str) -> Result<Vec<u8>> {
+    let node = snapshot.node(path).await?;
+    let mut document = own(snapshot, path, &node).await?;
     if node.array.is_none()
-        && let Some(documents) = descendants(catalog, path).await?
+        && let Some(documents) = descendants(snapshot, path).await?
     {
         document["consolidated_metadata"] = consolidated(documents);
     }
@@ -35,7 +35,7 @@ fn consolidated(documents: Map<String, Value>) -> Value {
     member
 }
 
-async fn own(catalog: &Catalog, path: &str, node: &Node) -> Result<Value> {
+async fn own(snapshot: &Snapshot, path: &str, node: &Node) -> Result<Value> {
     let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
     let Some(array) = &node.array else {
         let attributes = attributes::of_group(node.attributes(), name);
@@ -53,7 +53,7 @@ async fn own(catalog: &Catalog, path: &str, node: &Node) -> Result<Value> {
         "codecs": spelling::codecs(&info.dtype),
         "attributes": attributes::of_array(node.attributes(), array),
     });
-    let implied = labels::implied_dims(catalog, path, node).await?;
+    let implied = labels::implied_dims(snapshot, path, node).await?;
     let dims = implied.as_ref().unwrap_or(&info.dims);
     if dims.iter().any(Option::is_some) {
         // TensorStore refuses a name that repeats, as on a covariance matrix.
@@ -61,7 +61,7 @@ async fn own(catalog: &Catalog, path: &str, node: &Node) -> Result<Value> {
         document["dimension_names"] =
             dims.iter().map(|dim| dim.as_deref().map(|name| names.claim(name))).collect();
     } else if node.description.format == "zarr2"
-        && let Some(group) = unless_unreadable(catalog.node(parent).await)?
+        && let Some(group) = unless_unreadable(snapshot.node(parent).await)?
         && let Some(names) = attributes::ome_axes(group.attributes(), name)
         && names.len() == info.dims.len()
     {
@@ -79,12 +79,12 @@ fn unless_unreadable<T>(outcome: Result<T>) -> Result<Option<T>> {
 }
 
 /// The documents below a group by relative path, or `None` unless they are all of them.
-async fn descendants(catalog: &Catalog, root: &str) -> Result<Option<Map<String, Value>>> {
+async fn descendants(snapshot: &Snapshot, root: &str) -> Result<Option<Map<String, Value>>> {
     let (mut documents, mut bytes, mut groups) = (Map::new(), 0, vec![String::new()]);
     while !groups.is_empty() {
         let room = MOST_NODES + 1 - documents.len();
         let list = |group: String| async move {
-            let children = catalog.children(&format!("{root}/{group}"), None, room).await;
+            let children = snapshot.children(&format!("{root}/{group}"), None, room).await;
             (group, children)
         };
         let mut level = stream::iter(std::mem::take(&mut groups)).map(list).buffered(LISTINGS);
@@ -97,7 +97,7 @@ async fn descendants(catalog: &Catalog, root: &str) -> Result<Option<Map<String,
             for (name, node) in children.nodes {
                 let Some(node) = unless_unreadable(node)? else { return Ok(None) };
                 let path = join(&group, &name);
-                let document = own(catalog, &join(root, &path), &node).await;
+                let document = own(snapshot, &join(root, &path), &node).await;
                 let Some(mut document) = unless_unreadable(document)? else { return Ok(None) };
                 if node.array.is_none() {
                     // As zarr-python writes it: the group's children are in the one flat list.

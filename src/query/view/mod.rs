@@ -9,9 +9,8 @@ mod spelling;
 use bytes::Bytes;
 use chunk::Chunk;
 
-use crate::catalog::Catalog;
+use crate::catalog::Snapshot;
 use crate::error::{Error, Kind, Result, error, excerpt};
-use crate::read::Engine;
 
 /// What a key of the view names.
 pub enum Object {
@@ -19,17 +18,12 @@ pub enum Object {
     Chunk(Chunk),
 }
 
-/// The path of the array that `key` is a chunk of; otherwise `key`.
-pub fn array_of(key: &str) -> &str {
-    split_chunk_key(key).map_or(key, |(path, _)| path)
-}
-
 impl Object {
     /// Reads no chunk. The error is `NotFound` only if nothing is there.
-    pub async fn find(engine: &Engine, catalog: &Catalog, key: &str) -> Result<Self> {
+    pub async fn find(snapshot: &Snapshot, key: &str) -> Result<Self> {
         if let Some(path) = key.strip_suffix("/zarr.json") {
-            let (catalog, path) = (catalog.clone(), path.to_owned());
-            let document = engine.run(async move { document::complete(&catalog, &path).await });
+            let (engine, snapshot, path) = (snapshot.engine(), snapshot.clone(), path.to_owned());
+            let document = engine.run(async move { document::complete(&snapshot, &path).await });
             return Ok(Self::Document(document.await?.into()));
         }
         let absent = || {
@@ -40,7 +34,7 @@ impl Object {
             )
         };
         let (path, cell) = split_chunk_key(key).ok_or_else(absent)?;
-        let node = catalog.node(path).await.map_err(|error| match error.kind() {
+        let node = snapshot.node(path).await.map_err(|error| match error.kind() {
             Kind::NotFound => error,
             _ => never_absent(error),
         })?;
@@ -62,10 +56,10 @@ impl Object {
         }
     }
 
-    pub async fn read(self, engine: &Engine) -> Result<Bytes> {
+    pub async fn read(self, snapshot: &Snapshot) -> Result<Bytes> {
         match self {
             Self::Document(bytes) => Ok(bytes),
-            Self::Chunk(chunk) => chunk.read(engine).await.map_err(never_absent),
+            Self::Chunk(chunk) => chunk.read(snapshot.reading()).await.map_err(never_absent),
         }
     }
 }

@@ -61,6 +61,6 @@ impl Store for RemoteStore {
 
     fn origin(&self) -> Origin {
         let max_age = self.0.options.max_age.unwrap_or(Duration::from_secs(10));
-        Origin { remote: true, max_age, id: self.0.id }
+        Origin { remote: true, slow: false, max_age, id: self.0.id }
     }
 }

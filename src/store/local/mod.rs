@@ -1,0 +1,200 @@
+//! A folder on this machine.
+//!
+//! What the kernel has cached is read on the calling thread, which then decodes it. Every call
+//! that may block goes to the store's own threads.
+
+mod blocking;
+mod cached;
+mod folder;
+
+use std::fs::{File, Metadata};
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use self::blocking::Blocking;
+use self::cached::Mount;
+use self::folder::{Folder, check_key, failure};
+use super::blob::{Body, changed};
+use super::{Blob, Entry, Origin, Store, Version, Want};
+use crate::error::{Result, ensure, error};
+use crate::memory::{Buffer, MIB};
+
+/// The most that one blocking call reads, so that `store_timeout` bounds silence and not size.
+const LONGEST_READ: usize = 8 * MIB as usize;
+
+pub struct LocalStore(Arc<Shared>);
+
+struct Shared {
+    folder: Folder,
+    max_age: Duration,
+    blocking: Blocking,
+    /// Found by the first open.
+    mount: OnceLock<Option<Mount>>,
+}
+
+impl LocalStore {
+    /// Symbolic links may lead anywhere below `root` or one of `allowed`.
+    pub fn new(root: PathBuf, allowed: Vec<PathBuf>, max_age: Duration, timeout: Duration) -> Self {
+        let (folder, blocking) = (Folder { root, allowed }, Blocking::new(timeout));
+        Self(Arc::new(Shared { folder, max_age, blocking, mount: OnceLock::new() }))
+    }
+}
+
+impl Shared {
+    /// `None` if the answer cannot be had without waiting.
+    fn open_cached(self: &Arc<Self>, key: &str) -> Option<Result<Option<Blob>>> {
+        let mount = self.mount.get()?.as_ref()?;
+        match mount.open_file(key)? {
+            Ok(file) => Some(self.blob(key, file, |_| true)),
+            Err(_) => mount.has_root().then_some(Ok(None)),
+        }
+    }
+
+    fn open_blocking(self: &Arc<Self>, key: &str) -> Result<Option<Blob>> {
+        let file = self.folder.open_file(key)?;
+        let mount = self.mount.get_or_init(|| Mount::of(&self.folder.root));
+        let is_local = |file: &Metadata| mount.as_ref().is_some_and(|mount| mount.holds(file));
+        file.map_or(Ok(None), |file| self.blob(key, file, is_local))
+    }
+
+    fn blob(
+        self: &Arc<Self>,
+        key: &str,
+        file: File,
+        is_local: impl Fn(&Metadata) -> bool,
+    ) -> Result<Option<Blob>> {
+        let metadata = file.metadata().map_err(|error| failure(key, &error))?;
+        if metadata.is_dir() {
+            return Ok(None);
+        }
+        ensure!(metadata.is_file(), StoreFailed, "{key}: it is not a regular file");
+        let (written, is_local) = (written(&metadata), is_local(&metadata));
+        let file = OpenFile { file: Some(file), written, is_local, store: self.clone() };
+        Ok(Some(Blob::new(key, version(&metadata), Default::default(), Body::File(file.into()))))
+    }
+}
+
+#[async_trait::async_trait]
+impl Store for LocalStore {
+    async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
+        check_key(key)?;
+        let blob = match self.0.open_cached(key) {
+            Some(opened) => opened?,
+            None => {
+                let (store, owned) = (self.0.clone(), key.to_owned());
+                let opened = self.0.blocking.run(move || store.open_blocking(&owned)).await;
+                opened.map_err(|error| error.at(key))?
+            }
+        };
+        match want {
+            Want::Known(known)
+                if blob.as_ref().is_none_or(|blob| blob.version().tag != known.tag) =>
+            {
+                Err(changed(key))
+            }
+            _ => Ok(blob),
+        }
+    }
+
+    async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
+        let (store, folder) = (self.0.clone(), folder.to_owned());
+        self.0.blocking.run(move || store.folder.list(&folder)).await.map(Some)
+    }
+
+    fn origin(&self) -> Origin {
+        let (id, slow) = (Arc::as_ptr(&self.0).addr() as u64, self.0.blocking.is_slow());
+        Origin { remote: false, max_age: self.0.max_age, id, slow }
+    }
+}
+
+type Written = (u64, i64, i64);
+
+fn written(metadata: &Metadata) -> Written {
+    (metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+}
+
+fn version(metadata: &Metadata) -> Version {
+    // The change time also catches a writer that puts the modification time back.
+    let changed = Duration::new(metadata.ctime() as u64, metadata.ctime_nsec() as u32);
+    let marks = (metadata.ino(), written(metadata), changed);
+    Version::new(metadata.len(), std::time::UNIX_EPOCH.checked_add(changed), marks)
+}
+
+pub struct OpenFile {
+    /// Taken only to be closed.
+    file: Option<File>,
+    written: Written,
+    /// Whether it lies on one of this machine's disks.
+    is_local: bool,
+    store: Arc<Shared>,
+}
+
+impl OpenFile {
+    fn file(&self) -> &File {
+        self.file.as_ref().expect("the file is open until it is dropped")
+    }
+
+    /// A buffer for `range`, and how much of it the page cache could fill.
+    fn begin(&self, range: &Range<u64>) -> (Buffer, usize) {
+        let mut buffer = Buffer::new((range.end - range.start) as usize);
+        let filled = match self.is_local {
+            true => cached::read_at(self.file(), &mut buffer, range.start),
+            false => 0,
+        };
+        (buffer, filled)
+    }
+
+    /// The bytes, if the page cache holds them all.
+    pub fn read_cached(&self, range: Range<u64>) -> Option<Bytes> {
+        let (buffer, filled) = self.begin(&range);
+        (filled == buffer.len()).then(|| buffer.freeze())
+    }
+
+    pub async fn read(self: &Arc<Self>, range: Range<u64>) -> Result<Bytes> {
+        let (mut buffer, filled) = self.begin(&range);
+        for at in (filled..buffer.len()).step_by(LONGEST_READ) {
+            let (file, end) = (self.clone(), buffer.len().min(at + LONGEST_READ));
+            let read = move || {
+                file.read_blocking(&mut buffer[at..end], range.start + at as u64).map(|()| buffer)
+            };
+            buffer = self.store.blocking.run(read).await?;
+        }
+        Ok(buffer.freeze())
+    }
+
+    fn read_blocking(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let read = self.file().read_exact_at(buffer, offset);
+        let shrank = read.as_ref().is_err_and(|error| error.kind() == ErrorKind::UnexpectedEof);
+        let is_same = !shrank && self.is_as_opened();
+        ensure!(is_same, Changed, "it changed while it was being read; try again");
+        read.map_err(|error| error!(StoreFailed, "cannot be read: {error}"))
+    }
+
+    /// A file replaced by renaming is still whole behind its descriptor, so that does not count.
+    fn is_as_opened(&self) -> bool {
+        self.file().metadata().is_ok_and(|metadata| written(&metadata) == self.written)
+    }
+
+    /// Whether what was read from the page cache may come from two versions.
+    pub fn was_written(&self) -> bool {
+        self.is_local && !self.is_as_opened()
+    }
+}
+
+impl Drop for OpenFile {
+    /// A network file system may also block on a close.
+    fn drop(&mut self) {
+        if !self.is_local
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let file = self.file.take();
+            runtime.spawn_blocking(move || drop(file));
+        }
+    }
+}
