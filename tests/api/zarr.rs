@@ -414,3 +414,23 @@ fn a_scalar_reference_is_found_under_each_of_its_keys() {
     let server = Server::on(&folder, &[]);
     assert_eq!(["a", "b", "c"].map(|name| server.values(&format!("refs.json/{name}"))), [65; 3]);
 }
+
+#[test]
+fn strings_in_json_are_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, shape: Value, chunk: &str| {
+        let changes =
+            json!({"dtype": "|O", "shape": shape, "chunks": shape, "filters": [{"id": "json2"}]});
+        write_v2(&folder.path().join(name), changes, json!({}), chunk.as_bytes());
+        put(folder.path().join(name).join("0.0"), chunk);
+    };
+    write("nested", json!([2, 2]), r#"[["a", "\u00f8"], [null, "|O"], "|O", [2, 2]]"#);
+    write("scalar", json!([]), r#"["only", "|O", []]"#);
+    write("short", json!([2]), r#"["a", "|O", [1]]"#);
+    write("objects", json!([1]), r#"[{"a": 1}, "|O", [1]]"#);
+    let server = Server::on(&folder, &[]);
+    assert_eq!(server.values("nested"), json!([["a", "ø"], ["", "|O"]]));
+    assert_eq!(server.values("scalar"), "only");
+    server.get("/v1/slice/data/short").refused(502, "short/0");
+    server.get("/v1/slice/data/objects").refused(501, "other than strings");
+}

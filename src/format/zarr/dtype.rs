@@ -63,7 +63,7 @@ fn holds_text(name: &str) -> bool {
 /// type of its longest string, which says nothing about how it is stored.
 pub fn from_v2(spelling: &Value, first_codec: Option<&str>) -> Result<(DataType, Swap)> {
     match (spelling, first_codec) {
-        (Value::String(name), Some("vlen-utf8")) if holds_text(name) => {
+        (Value::String(name), Some("vlen-utf8" | "json2")) if holds_text(name) => {
             Ok((DataType::String, Swap::None))
         }
         (Value::String(name), Some("vlen-bytes")) if holds_text(name) => {

@@ -2,10 +2,11 @@
 
 mod codecs;
 mod consolidated;
-mod dtype;
+pub mod dtype;
 pub mod fill;
 mod filters;
 pub mod grid;
+mod json2;
 mod nczarr;
 pub mod older;
 mod separator;

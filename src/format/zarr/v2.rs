@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::json2::JsonStrings;
 use super::separator::EitherSeparator;
 use super::{codecs, dtype, fill, grid, nczarr, older};
 use crate::array::{ArrayInfo, Attributes, DataType};
-use crate::codec::{Encoding, Order};
+use crate::codec::{Encoding, Order, Step};
 use crate::error::{Result, bail, ensure};
 use crate::format::{Chunked, Content, Description, Keyed, Mask, json};
 use crate::store::{Keys, SharedStore, join};
@@ -26,7 +27,9 @@ pub fn array(
     let shown: Vec<Value> = json::required(document, "filters")?;
     let first = shown.first().and_then(|codec| codec["id"].as_str());
     let (dtype, swap) = dtype::from_v2(&json::required(document, "dtype")?, first)?;
-    let steps = codecs::from_v2(&shown[usize::from(dtype.is_varlen())..], &dtype)?;
+    let mut steps = codecs::from_v2(&shown[usize::from(dtype.is_varlen())..], &dtype)?;
+    let is_json = first == Some("json2");
+    steps.extend(is_json.then(|| Step::Other(Arc::new(JsonStrings))));
 
     let mut info = ArrayInfo::new(json::required(document, "shape")?, dtype.clone())?;
     let rank = info.shape.len();
@@ -46,6 +49,7 @@ pub fn array(
     }
     let order = match json::required(document, "order")? {
         'C' => Order::c(rank),
+        'F' if is_json => Order::c(rank),
         'F' => Order::fortran(rank),
         other => bail!(Damaged, "order is '{other}', not 'C' or 'F'"),
     };
