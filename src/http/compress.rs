@@ -11,7 +11,8 @@ use crate::error::{Error, Result, error};
 use crate::query::Paid;
 use crate::read::Engine;
 
-const SMALLEST: usize = 1 << 10;
+/// A shorter answer is never compressed.
+pub const SMALLEST: usize = 1 << 10;
 const SAMPLE: usize = 16 << 10;
 /// One task compresses this much, so that a long answer takes turns with other work.
 const BLOCK: usize = 512 << 10;

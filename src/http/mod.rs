@@ -3,6 +3,7 @@
 mod access;
 mod blocks;
 mod compress;
+mod conditions;
 mod metrics;
 mod nodes;
 mod observe;

@@ -103,7 +103,9 @@ impl IntoResponses for SliceResponses {
             values = values.content(format.media_type(), content.build());
         }
         let unchanged = Response::new("The answer still has the ETag in `If-None-Match`");
-        [("200".into(), values.build().into()), ("304".into(), unchanged.into())].into()
+        let changed = Response::new("The answer has none of the ETags in `If-Match`");
+        let responses = [("200", values.build()), ("304", unchanged), ("412", changed)];
+        responses.into_iter().map(|(status, response)| (status.into(), response.into())).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 //! A short answer is complete before its status line is sent. A long one that fails midway ends
 //! with an error, on which the connection is broken off.
 
+use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -14,11 +15,14 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use headers::{ETag, HeaderMapExt};
 use http_body::{Frame, SizeHint};
 use serde::Serialize;
 
 use super::Shared;
-use super::compress::Coding;
+use super::compress::{Coding, SMALLEST};
+use super::conditions::{Conditions, Verdict};
+use super::problem::Problem;
 use crate::error::{Error, Result, error};
 use crate::query::Payload;
 use crate::read::Engine;
@@ -28,18 +32,21 @@ pub fn header_value(text: String) -> HeaderValue {
     HeaderValue::try_from(text).expect("the text is visible ASCII")
 }
 
-/// The answer to HEAD, for a body that is `length` long if that is known.
-pub fn only_headers(mut headers: HeaderMap, length: Option<u64>) -> Response {
-    headers.extend(length.map(|length| (header::CONTENT_LENGTH, length.into())));
-    // A body of unknown size, so that no length of zero is announced.
-    (headers, Body::from_stream(stream::empty::<Result<Bytes>>())).into_response()
+/// A body of unknown size, so that no length of zero is announced.
+fn no_body() -> Body {
+    Body::from_stream(stream::empty::<Result<Bytes>>())
 }
 
 /// A digest of the content covers every object that it came from, on every replica.
-pub fn etag<'a>(parts: impl IntoIterator<Item = &'a Bytes>, coding: Option<Coding>) -> String {
+fn etag<'a>(parts: impl IntoIterator<Item = &'a Bytes>, coding: Option<Coding>) -> ETag {
     let mut digest = twox_hash::XxHash3_128::new();
     parts.into_iter().for_each(|part| digest.write(part));
-    format!("\"{:032x}{}\"", digest.finish_128(), coding.map_or("", Coding::name))
+    let text = format!("\"{:032x}{}\"", digest.finish_128(), coding.map_or("", Coding::name));
+    text.parse().expect("the text is an entity tag")
+}
+
+fn vary_by_coding(headers: &mut HeaderMap) {
+    headers.append(header::VARY, HeaderValue::from_static("accept-encoding"));
 }
 
 /// What the request says about how its answer is to be sent.
@@ -48,7 +55,7 @@ pub struct Reply {
     engine: Engine,
     is_post: bool,
     coding: Option<Coding>,
-    if_none_match: Option<HeaderValue>,
+    conditions: Conditions,
 }
 
 impl FromRequestParts<Shared> for Reply {
@@ -59,7 +66,7 @@ impl FromRequestParts<Shared> for Reply {
             engine: app.service.engine.clone(),
             is_post: parts.method == Method::POST,
             coding: Coding::accepted(&parts.headers),
-            if_none_match: parts.headers.get(header::IF_NONE_MATCH).cloned(),
+            conditions: Conditions::of(parts),
         })
     }
 }
@@ -96,13 +103,18 @@ impl Reply {
             Some(coding) if coding.pays(&self.engine, payload.ready.iter()).await? => Some(coding),
             _ => None,
         };
-        headers.append(header::VARY, HeaderValue::from_static("accept-encoding"));
-        if payload.rest.is_none() && !self.is_post {
-            let etag = etag(&payload.ready, coding);
-            let unchanged = self.already_has(&etag);
-            headers.insert(header::ETAG, header_value(etag));
-            if unchanged {
-                return Ok((StatusCode::NOT_MODIFIED, headers).into_response());
+        vary_by_coding(&mut headers);
+        let etag = (payload.rest.is_none() && !self.is_post).then(|| etag(&payload.ready, coding));
+        let verdict = self.conditions.verdict(etag.as_ref());
+        etag.into_iter().for_each(|etag| headers.typed_insert(etag));
+        match verdict {
+            Verdict::Send => {}
+            Verdict::NotModified => {
+                return Ok((StatusCode::NOT_MODIFIED, headers, no_body()).into_response());
+            }
+            Verdict::Failed => {
+                let detail = "If-Match: the answer has none of these ETags".into();
+                return Ok(Problem::new(412, "precondition_failed", detail).into_response());
             }
         }
         if let Some(coding) = coding {
@@ -117,13 +129,45 @@ impl Reply {
         Ok(response)
     }
 
-    pub fn already_has(&self, etag: &str) -> bool {
-        let listed =
-            self.if_none_match.as_ref().and_then(|value| value.to_str().ok()).unwrap_or_default();
-        listed
-            .split(',')
-            .map(|tag| tag.trim().trim_start_matches("W/"))
-            .any(|tag| tag == etag || tag == "*")
+    /// Sends `bytes`, or the part of them that `Range` asks for.
+    pub async fn send_part(mut self, mut headers: HeaderMap, bytes: Bytes) -> Result<Response> {
+        let len = bytes.len() as u64;
+        if self.conditions.has_range()
+            && let etag = etag([&bytes], None)
+            && let Some(Range { start, end }) = self.conditions.part(&etag, len)
+        {
+            // A range counts plain bytes, so the conditions are about those.
+            self.coding = None;
+            if self.conditions.verdict(Some(&etag)) == Verdict::Send {
+                if start >= end {
+                    let detail = format!("Range: it selects none of the {len} bytes");
+                    let problem = Problem::new(416, "range_not_satisfiable", detail);
+                    let whole = [(header::CONTENT_RANGE, format!("bytes */{len}"))];
+                    return Ok((whole, problem).into_response());
+                }
+                let range = header_value(format!("bytes {start}-{}/{len}", end - 1));
+                headers.insert(header::CONTENT_RANGE, range);
+                headers.typed_insert(etag);
+                vary_by_coding(&mut headers);
+                let part = bytes.slice(start as usize..end as usize);
+                return Ok((StatusCode::PARTIAL_CONTENT, headers, part).into_response());
+            }
+        }
+        self.send(headers, Some(len), stream::iter([Ok(bytes)]).boxed()).await
+    }
+
+    /// Whether the status may depend on the content, so that HEAD has to read it as GET does.
+    pub fn is_conditional(&self) -> bool {
+        self.conditions.need_etag()
+    }
+
+    /// The answer to HEAD, for a body that is `length` long if that is known.
+    pub fn only_headers(self, mut headers: HeaderMap, length: Option<u64>) -> Response {
+        // Only the content could tell whether GET compresses it, and to what length.
+        let length = length.filter(|&length| self.coding.is_none() || length < SMALLEST as u64);
+        headers.extend(length.map(|length| (header::CONTENT_LENGTH, length.into())));
+        vary_by_coding(&mut headers);
+        (headers, no_body()).into_response()
     }
 }
 

@@ -13,7 +13,7 @@ use super::compress::preferences;
 use super::openapi::{NodePath, SliceResponses};
 use super::parameters::Parameters;
 use super::problem::Problems;
-use super::respond::{Reply, header_value, only_headers};
+use super::respond::{Reply, header_value};
 use super::upload::{Charged, JsonBody};
 use super::{App, Shared};
 use crate::catalog::Snapshot;
@@ -149,11 +149,15 @@ pub async fn head(
     target: Target,
     parameters: Parameters,
     accepted: Accepted,
+    reply: Reply,
 ) -> Result<Response> {
+    if reply.is_conditional() {
+        return get(State(app), target, parameters, accepted, reply).await;
+    }
     let request = parameters.parse()?;
     let attempt = |snapshot| answer(&app, snapshot, &target, accepted, &request);
     let (headers, answer) = app.service.catalog.read(attempt).await?;
-    Ok(only_headers(headers, answer.length))
+    Ok(reply.only_headers(headers, answer.length))
 }
 
 /// Read a slice, with its parameters as JSON

@@ -1,17 +1,14 @@
 //! `/v1/zarr`: every node as a plain Zarr v3 store.
 
-use std::ops::Range;
-
 use axum::extract::State;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use futures::{StreamExt, stream};
+use axum::http::{HeaderMap, HeaderValue, header};
+use axum::response::Response;
 
-use super::Shared;
 use super::access::Target;
 use super::parameters::Parameters;
 use super::problem::{Problem, Problems};
-use super::respond::{Reply, etag, header_value, only_headers};
+use super::respond::Reply;
+use super::{App, Shared};
 use crate::catalog::Snapshot;
 use crate::error::Result;
 use crate::query::view::Object;
@@ -35,15 +32,11 @@ async fn find(snapshot: Snapshot, target: &Target) -> Result<(HeaderMap, Object)
     Ok((headers, object))
 }
 
-/// The part of `len` bytes that `Range` asks for. Anything but one range of bytes is ignored.
-fn wanted(range: &HeaderValue, len: u64) -> Option<Range<u64>> {
-    let (first, last) = range.to_str().ok()?.strip_prefix("bytes=")?.trim().split_once('-')?;
-    if first.is_empty() {
-        return Some(len.saturating_sub(last.parse().ok()?)..len);
-    }
-    let (first, last) =
-        (first.parse().ok()?, if last.is_empty() { u64::MAX } else { last.parse().ok()? });
-    (first <= last).then(|| first..len.min(last.saturating_add(1)))
+/// Zarr libraries always accept compression, which only slows one on this machine.
+fn suited(reply: Reply, app: &App, request: &HeaderMap) -> Reply {
+    let is_proxied =
+        ["forwarded", "x-forwarded-for", "via"].iter().any(|&name| request.contains_key(name));
+    if app.is_loopback && !is_proxied { reply.uncompressed() } else { reply }
 }
 
 /// Read a key of the Zarr view
@@ -62,6 +55,8 @@ fn wanted(range: &HeaderValue, len: u64) -> Option<Range<u64>> {
         (status = 206, description = "The bytes that `Range` asks for",
             content(("application/json"), ("application/octet-stream"))),
         (status = 304, description = "It still has the ETag in `If-None-Match`"),
+        (status = 412, description = "It has none of the ETags in `If-Match`", body = Problem,
+            content_type = "application/problem+json"),
         (status = 416, description = "`Range` starts past the end", body = Problem,
             content_type = "application/problem+json"),
         Problems
@@ -80,34 +75,8 @@ pub async fn get(
         let (headers, object) = find(snapshot.clone(), target).await?;
         Ok((headers, object.read(&snapshot).await?))
     };
-    let (mut headers, bytes) = app.service.catalog.read(attempt).await?;
-    let len = bytes.len() as u64;
-    if let Some(range) = request.get(header::RANGE).and_then(|range| wanted(range, len))
-        && let etag = etag([&bytes], None)
-        && !reply.already_has(&etag)
-        && request.get(header::IF_RANGE).is_none_or(|expected| *expected == etag)
-    {
-        if range.is_empty() {
-            let detail = format!("Range: it selects none of the {len} bytes");
-            let problem = Problem::new(416, "range_not_satisfiable", detail);
-            return Ok(
-                ([(header::CONTENT_RANGE, format!("bytes */{len}"))], problem).into_response()
-            );
-        }
-        let Range { start, end } = range;
-        headers.insert(
-            header::CONTENT_RANGE,
-            header_value(format!("bytes {start}-{}/{len}", end - 1)),
-        );
-        headers.insert(header::ETAG, header_value(etag));
-        let part = bytes.slice(start as usize..end as usize);
-        return Ok((StatusCode::PARTIAL_CONTENT, headers, part).into_response());
-    }
-    // Zarr libraries always accept compression, which only slows one on this machine.
-    let is_proxied =
-        ["forwarded", "x-forwarded-for", "via"].iter().any(|&name| request.contains_key(name));
-    let reply = if app.is_loopback && !is_proxied { reply.uncompressed() } else { reply };
-    reply.send(headers, Some(len), stream::iter([Ok(bytes)]).boxed()).await
+    let (headers, bytes) = app.service.catalog.read(attempt).await?;
+    suited(reply, &app, &request).send_part(headers, bytes).await
 }
 
 /// Describe a key of the Zarr view without reading a chunk
@@ -117,14 +86,24 @@ pub async fn get(
     operation_id = "head_zarr",
     tag = "zarr",
     params(Key),
-    responses((status = 200, description = "The key exists"), Problems)
+    responses(
+        (status = 200, description = "The key exists"),
+        (status = 304, description = "It still has the ETag in `If-None-Match`"),
+        (status = 412, description = "It has none of the ETags in `If-Match`"),
+        Problems
+    )
 )]
 pub async fn head(
     State(app): State<Shared>,
     target: Target,
     parameters: Parameters,
+    request: HeaderMap,
+    reply: Reply,
 ) -> Result<Response> {
+    if reply.is_conditional() {
+        return get(State(app), target, parameters, request, reply).await;
+    }
     parameters.finish()?;
     let (headers, object) = app.service.catalog.read(|snapshot| find(snapshot, &target)).await?;
-    Ok(only_headers(headers, object.length()))
+    Ok(suited(reply, &app, &request).only_headers(headers, object.length()))
 }

@@ -8,6 +8,7 @@ mod check;
 mod clouds;
 mod codecs;
 mod commands;
+mod conditions;
 mod config;
 mod connections;
 mod corpus;
