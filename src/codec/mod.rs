@@ -14,6 +14,7 @@ mod shard;
 mod shuffle;
 mod step;
 mod stream;
+pub mod tiff;
 mod vlen;
 mod zfp;
 mod zstd;

@@ -9,6 +9,7 @@ pub mod kerchunk;
 pub mod kit;
 pub mod n5;
 mod probe;
+mod tiff;
 pub mod zarr;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,150 @@
+//! An image: pages arranged as an array, with its smaller levels.
+//!
+//! The axes that number the planes come first, and a page's own follow in their stored order.
+
+use std::sync::Arc;
+
+use super::ome::Placed;
+use super::page::Page;
+use crate::array::Attributes;
+use crate::grid::volume;
+
+/// What an index along an axis picks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// A page. Several such axes count pages in C order.
+    Plane,
+    Sample,
+    Depth,
+    Row,
+    Column,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dim {
+    /// tifffile's letter for the axis.
+    pub code: char,
+    pub len: u64,
+    pub role: Role,
+}
+
+/// Where the planes of a level are.
+pub enum Planes {
+    /// In the directories at these offsets of the first page's file.
+    Directories(Vec<u64>),
+    /// In the directories of the file's chain, from the first.
+    Chain,
+    /// Uncompressed, one after the other, each of `len` bytes.
+    Following { start: u64, len: u64 },
+    /// Where OME-XML puts them or, for a smaller level, in this SubIFD of each.
+    Placed(Arc<Placed>, Option<u64>),
+}
+
+pub struct Level {
+    pub dims: Vec<Dim>,
+    /// The first page, which stands for all.
+    pub page: Arc<Page>,
+    pub planes: Planes,
+}
+
+/// The distance between neighbours along an axis of the finest level.
+#[derive(Clone)]
+pub struct Spacing {
+    pub code: char,
+    pub step: f64,
+    /// The position of the first.
+    pub start: f64,
+    pub unit: Option<&'static str>,
+}
+
+#[derive(Clone)]
+pub struct Channel {
+    pub name: Option<String>,
+    /// `0xRRGGBB`.
+    pub color: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Image {
+    pub name: Option<String>,
+    /// From the finest; never empty.
+    pub levels: Vec<Arc<Level>>,
+    /// GDAL's masks, which belong to the levels of their size.
+    pub masks: Vec<Arc<Level>>,
+    pub spacings: Vec<Spacing>,
+    pub channels: Vec<Channel>,
+    pub attributes: Attributes,
+}
+
+impl Dim {
+    pub fn plane(code: char, len: u64) -> Self {
+        Self { code, len, role: Role::Plane }
+    }
+
+    /// The axes of one page.
+    pub fn of(page: &Page) -> Vec<Self> {
+        let (geometry, dim) = (&page.geometry, |code, len, role| Self { code, len, role });
+        let [depth, rows, columns] = geometry.size;
+        let mut dims = vec![dim('Y', rows, Role::Row), dim('X', columns, Role::Column)];
+        if depth > 1 {
+            dims.insert(0, dim('Z', depth, Role::Depth));
+        }
+        if geometry.samples > 1 {
+            let at = if geometry.separate { 0 } else { dims.len() };
+            dims.insert(at, dim('S', geometry.samples, Role::Sample));
+        }
+        dims
+    }
+}
+
+impl Level {
+    /// Pages along the `leading` axes, of which those of one element are dropped.
+    pub fn new(leading: impl IntoIterator<Item = Dim>, page: Arc<Page>, planes: Planes) -> Self {
+        let dims = leading.into_iter().filter(|dim| dim.len > 1).chain(Dim::of(&page)).collect();
+        Self { dims, page, planes }
+    }
+
+    /// Equal pages, in their order.
+    pub fn stack(page: Arc<Page>, offsets: Vec<u64>) -> Self {
+        Self::new([Dim::plane('I', offsets.len() as u64)], page, Planes::Directories(offsets))
+    }
+
+    pub fn plane_count(&self) -> u64 {
+        volume(self.dims.iter().filter(|dim| dim.role == Role::Plane).map(|dim| dim.len))
+    }
+}
+
+impl Image {
+    pub fn of(level: Level) -> Self {
+        Self { levels: vec![Arc::new(level)], ..Self::default() }
+    }
+
+    pub fn finest(&self) -> &Level {
+        &self.levels[0]
+    }
+}
+
+/// The name that OME-Zarr gives a unit of length or time, from the ways that writers spell it.
+pub fn unit(spelling: &str) -> Option<&'static str> {
+    Some(match spelling {
+        "Å" | "\u{212b}" | "\\u00C5" | "angstrom" => "angstrom",
+        "pm" => "picometer",
+        "nm" | "nanometer" => "nanometer",
+        "µm" | "μm" | "um" | "\\u00B5m" | "micron" | "microns" | "micrometer" => "micrometer",
+        "mm" | "millimeter" => "millimeter",
+        "cm" | "centimeter" => "centimeter",
+        "dm" => "decimeter",
+        "m" | "meter" => "meter",
+        "km" => "kilometer",
+        "in" | "inch" => "inch",
+        "ps" => "picosecond",
+        "ns" => "nanosecond",
+        "µs" | "μs" | "us" => "microsecond",
+        "ms" | "msec" => "millisecond",
+        "s" | "sec" | "second" | "seconds" => "second",
+        "min" | "minute" | "minutes" => "minute",
+        "h" | "hr" | "hour" | "hours" => "hour",
+        "d" | "day" | "days" => "day",
+        _ => return None,
+    })
+}

@@ -1,0 +1,104 @@
+//! TIFF and BigTIFF, with the conventions that turn their pages into arrays and place them on a map.
+//!
+//! Arrays have the shape and order that tifffile gives them.
+
+mod beside;
+mod crs;
+mod directory;
+mod gdal;
+mod geo;
+mod image;
+mod imagej;
+mod locate;
+mod meaning;
+mod multiscales;
+mod ome;
+mod page;
+mod projections;
+mod shaped;
+mod stacks;
+mod tag;
+mod tree;
+mod xml;
+
+use std::sync::Arc;
+
+use directory::Tiff;
+use image::Image;
+use page::Page;
+use tree::Later;
+
+use super::Description;
+use super::kit::File;
+use crate::error::{Error, Result, error};
+
+pub async fn open(file: File) -> Result<Option<Description>> {
+    let Some(tiff) = Tiff::new(file.clone())?.map(Arc::new) else { return Ok(None) };
+    let first = match tiff.nth(0).await? {
+        Some(offset) => Page::read(&tiff, offset).await?.map(Arc::new),
+        None => None,
+    };
+    let (mut found, mut xml) = (None, None);
+    if let Some(page) = &first {
+        let descriptions = page.descriptions().await?;
+        found = shaped::images(page, &descriptions).await?;
+        xml = descriptions.iter().find(|text| ome::is_ome(text)).cloned();
+        if found.is_none()
+            && let Some(xml) = &xml
+            && let Some(description) = described(&file, xml, Some(&tiff)).await?
+        {
+            return Ok(Some(description));
+        }
+        if found.is_none() {
+            found = imagej::image(page, &descriptions).await?.map(|image| vec![image]);
+        }
+        if found.is_none() {
+            found = stacks::metamorph(page).await?.map(|image| vec![image]);
+        }
+    }
+    let images: Vec<Image> = match found {
+        Some(images) => images,
+        None => stacks::images(&tiff).await?,
+    };
+    let mut images = images.into_iter().map(Arc::new);
+    let image =
+        images.next().ok_or_else(|| error!(Damaged, "none of its directories has pixels"))?;
+    let mut description = tree::group(&file, image, images.map(Later::Found).collect()).await?;
+    // XML that does not describe these pages must not be passed on as if it did.
+    description.attributes.extend(xml.map(|xml| ("description".into(), xml.into())));
+    Ok(Some(description))
+}
+
+/// A `.companion.ome` file: the OME-XML of a dataset whose planes are all in other files.
+pub async fn open_companion(file: File) -> Result<Option<Description>> {
+    let start = file.start();
+    let head = String::from_utf8_lossy(&start[..start.len().min(4096)]);
+    let head = head.trim_start_matches('\u{feff}').trim_start();
+    if !(head.starts_with('<') && head.contains("openmicroscopy.org/Schemas/OME")) {
+        return Ok(None);
+    }
+    let bytes = file.read(0..file.len()).await?;
+    described(&file, &String::from_utf8_lossy(&bytes), None).await
+}
+
+/// The images that OME-XML describes. `None` if it places no planes, or if it is about the pages
+/// of `own` alone and does not fit them, as when a program has edited a file and kept the XML.
+async fn described(file: &File, xml: &str, own: Option<&Arc<Tiff>>) -> Result<Option<Description>> {
+    let mut images = match ome::parse(xml, file, own) {
+        Err(_) if own.is_some() && !xml.contains("FileName") => return Ok(None),
+        images => images?.into_iter(),
+    };
+    let Some(first) = images.next() else { return Ok(None) };
+    let image = match first.image(file, file.watch()).await? {
+        None if first.is_own() => return Ok(None),
+        image => image.ok_or_else(misdescribed)?,
+    };
+    let later = images.map(Later::Described).collect();
+    let mut description = tree::group(file, Arc::new(image), later).await?;
+    description.attributes.insert("ome_xml".into(), xml.into());
+    Ok(Some(description))
+}
+
+fn misdescribed() -> Error {
+    error!(Damaged, "its pages do not have the size that its OME-XML gives them")
+}
