@@ -28,6 +28,7 @@ mod check;
 pub mod cli;
 mod codec;
 mod config;
+mod dataset;
 mod error;
 mod format;
 #[cfg(any(test, feature = "fuzz"))]

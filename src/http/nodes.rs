@@ -16,11 +16,12 @@ use super::parameters::{Page, Parameters};
 use super::problem::Problems;
 use super::respond::Reply;
 use crate::array::Attributes;
-use crate::catalog::{Array, Children, Node, Snapshot};
+use crate::catalog::{Children, Node, Snapshot};
+use crate::dataset::pyramid::{self, Pyramid};
+use crate::dataset::{Summary, Variable, cf, is_variable, unless_unreadable};
 use crate::error::{Result, error};
 use crate::format::zarr::grid::spell;
 use crate::output::{element, npy};
-use crate::query::{Axes, Decoding};
 
 /// How long the list of sources waits for any one of them.
 const SOURCE_PATIENCE: Duration = Duration::from_secs(3);
@@ -39,7 +40,14 @@ enum NodeKind {
     "dtype": "float32", "stored_dtype": "float32", "numpy_dtype": "<f4",
     "dims": ["time", "lat", "lon"], "fill_value": "NaN",
     "chunk_shapes": [[31, 29, 31, 30, 31, 30, [31, 2], 30, 31, 30, 31], [24, 38, 28], [76, 44, 60]],
-    "subchunk_shapes": [], "codecs": [{"name": "bytes"}, {"name": "zstd"}], "sparse": false
+    "subchunk_shapes": [], "codecs": [{"name": "bytes"}, {"name": "zstd"}], "sparse": false,
+    "units": "degC", "axes": [
+        {"name": "time", "length": 366, "role": "time"},
+        {"name": "lat", "length": 90, "role": "latitude", "units": "degrees_north", "coordinate": {
+            "path": "demo/climate.zarr/lat", "dtype": "float32", "first": -89, "last": 89, "min": -89, "max": 89
+        }},
+        {"name": "lon", "length": 180, "role": "longitude"}
+    ]
 }))]
 struct NodeDocument<'a> {
     kind: NodeKind,
@@ -76,6 +84,8 @@ struct ArrayDetails {
     subchunk_shapes: Vec<Vec<u64>>,
     codecs: Vec<Value>,
     sparse: bool,
+    #[serde(flatten)]
+    summary: Summary,
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -84,6 +94,9 @@ struct GroupDetails {
     next: Option<String>,
     /// If false, the store cannot list, and children that are not shown can still be read by name.
     listable: bool,
+    /// The levels, if it is a multiscale image. A slice of the group reads the finest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pyramid: Option<Pyramid>,
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -96,50 +109,62 @@ struct Child {
     shape: Option<Vec<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stored_dtype: Option<String>,
+    /// The names of its axes, if it stores them itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dims: Option<Vec<Option<String>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    units: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    long_name: Option<String>,
     /// Why it cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
 
 fn kind(node: &Node) -> NodeKind {
-    if node.array.is_some() { NodeKind::Array } else { NodeKind::Group }
+    if is_variable(node) { NodeKind::Array } else { NodeKind::Group }
 }
 
 impl ArrayDetails {
-    fn new(node: &Node, array: &Array, axes: &Axes) -> Result<Self> {
+    fn new(variable: &Variable, summary: Summary) -> Result<Self> {
+        let (array, dtype) = (variable.array(), &variable.dtype());
         let info = array.values.info();
-        // An array that cannot be decoded is still described, and its slices say why.
-        let decoding = Decoding::of(node).ok().flatten();
-        let dtype = decoding.as_ref().map_or(&info.dtype, |decoding| &decoding.dtype);
         Ok(Self {
             shape: info.shape.clone(),
             dtype: dtype.to_string(),
             stored_dtype: info.dtype.to_string(),
             numpy_dtype: dtype.numpy().or_else(|| npy::descr(dtype)),
-            dims: axes.dims().into(),
+            dims: variable.dims.clone(),
             fill_value: element::value(&info.dtype, &info.fill[..info.dtype.size()], &info.fill)?,
             chunk_shapes: array.grid.iter().map(spell).collect(),
             subchunk_shapes: array.subchunks.clone(),
             codecs: array.codecs.clone(),
             sparse: array.sparse,
+            summary,
         })
     }
 }
 
-impl From<Children> for Details {
-    fn from(Children { nodes, next, listable }: Children) -> Self {
+impl Details {
+    fn of_group(Children { nodes, next, listable }: Children, pyramid: Option<Pyramid>) -> Self {
         let child = |(name, node): (String, Result<Arc<Node>>)| {
             let info = node
                 .as_ref()
                 .ok()
                 .and_then(|node| node.array.as_ref())
                 .map(|array| array.values.info());
+            let text = |name| Some(cf::text(node.as_ref().ok()?.attributes(), name)?.into());
             Child {
                 name,
                 kind: node.as_deref().map_or(NodeKind::Unreadable, kind),
                 format: node.as_ref().ok().map(|node| node.description.format),
                 shape: info.map(|info| info.shape.clone()),
                 stored_dtype: info.map(|info| info.dtype.to_string()),
+                dims: info
+                    .map(|info| info.dims.clone())
+                    .filter(|dims| dims.iter().any(Option::is_some)),
+                units: text("units"),
+                long_name: text("long_name"),
                 error: node.as_ref().err().map(ToString::to_string),
             }
         };
@@ -147,6 +172,7 @@ impl From<Children> for Details {
             children: nodes.into_iter().map(child).collect(),
             next,
             listable,
+            pyramid,
         })
     }
 }
@@ -191,7 +217,7 @@ pub async fn sources(
         )
     };
     let nodes = futures::future::join_all(names.into_iter().take(page.limit()).map(open)).await;
-    let details = Children { nodes, next, listable: true }.into();
+    let details = Details::of_group(Children { nodes, next, listable: true }, None);
     let document = NodeDocument {
         kind: NodeKind::Group,
         format: "sources",
@@ -220,12 +246,14 @@ pub async fn node(
     let (path, page) = (&target.path, &page);
     let attempt = |snapshot: Snapshot| async move {
         let node = snapshot.node(path).await?;
-        let details = match &node.array {
-            Some(array) => {
-                let axes = Axes::new(&snapshot, path, &node).await?;
-                Details::Array(ArrayDetails::new(&node, array, &axes)?.into())
-            }
-            None => snapshot.children(path, page.cursor.clone(), page.limit()).await?.into(),
+        let details = if is_variable(&node) {
+            let variable = Variable::open(&snapshot, path).await?;
+            let summary = Summary::of(&snapshot, &variable).await?;
+            Details::Array(ArrayDetails::new(&variable, summary)?.into())
+        } else {
+            let children = snapshot.children(path, page.cursor.clone(), page.limit());
+            let (children, pyramid) = futures::join!(children, pyramid::of(&snapshot, path, &node));
+            Details::of_group(children?, unless_unreadable(pyramid)?)
         };
         Ok((node, details))
     };

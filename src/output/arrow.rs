@@ -7,6 +7,7 @@ use arrow_array::builder::BinaryBuilder;
 use arrow_array::types::{self, ArrowPrimitiveType};
 use arrow_array::{
     ArrayRef, BooleanArray, Float32Array, Int64Array, PrimitiveArray, RecordBatch, StringArray,
+    make_array,
 };
 use arrow_buffer::{BooleanBuffer, Buffer};
 use arrow_ipc::writer::{StreamEncoder, StreamWriter};
@@ -16,6 +17,7 @@ use super::element;
 use super::table::{Rows, Series, Table};
 use crate::array::time::{NAT, TimeUnit};
 use crate::array::{DataType, numbers, varlen};
+use crate::dataset::is_blank;
 use crate::error::{Error, Result, ensure, error};
 
 /// A continuation marker, and a message of no length.
@@ -54,7 +56,13 @@ impl Table for Arrow {
     fn write(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()> {
         let column = |series: &Series| {
             let (cells, heap) = series.cells(rows);
-            array(&series.dtype, cells, heap)
+            if !series.is_nullable {
+                return array(&series.dtype, cells, heap);
+            }
+            let each = cells.chunks_exact(series.dtype.size());
+            let present = BooleanBuffer::from_iter(each.map(|cell| !is_blank(&series.dtype, cell)));
+            let data = array(&series.dtype, cells, heap)?.to_data().into_builder();
+            Ok(make_array(data.nulls(Some(present.into())).build().map_err(failed)?))
         };
         let columns = self.series.iter().map(column).collect::<Result<_>>()?;
         let batch = RecordBatch::try_new(self.schema.clone(), columns).map_err(failed)?;

@@ -10,7 +10,8 @@ use crate::grid::Pick;
 pub struct Column {
     pub name: String,
     /// Several columns may share an axis, as those of a list of points do.
-    pub axis: usize,
+    /// `None` for the one label of an axis that was dropped.
+    pub axis: Option<usize>,
     pub pick: Pick,
     pub labels: Labels,
 }

@@ -49,7 +49,7 @@ fn text(text: &str, out: &mut Vec<u8>) {
 
 /// Every label of an axis as a cell: that of position `n` is `text[bounds[n]..bounds[n + 1]]`.
 struct Formatted {
-    axis: usize,
+    axis: Option<usize>,
     text: Vec<u8>,
     bounds: Vec<usize>,
 }
@@ -89,7 +89,7 @@ impl Formatted {
 
 /// Where one column's cells come from, for some rows.
 enum Cells<'a> {
-    Formatted(&'a Formatted, &'a [u64]),
+    Formatted(&'a Formatted, Cow<'a, [u64]>),
     Packed {
         dtype: &'a DataType,
         size: usize,
@@ -130,7 +130,7 @@ impl Table for Csv {
 
     fn write(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()> {
         let columns = self.series.iter().map(|(series, formatted)| match formatted {
-            Some(formatted) => Cells::Formatted(formatted, &rows.positions[formatted.axis]),
+            Some(formatted) => Cells::Formatted(formatted, rows.on(formatted.axis)),
             None => {
                 let ((bytes, heap), dtype) = (series.cells(rows), &series.dtype);
                 Cells::Packed { dtype, size: dtype.size(), bytes, heap, write: cell_writer(dtype) }

@@ -16,24 +16,24 @@ const MOST_EMPTY_LISTS: u64 = 1 << 22;
 
 /// The start of the document, up to where another member may follow.
 pub fn opening(header: &Header, columns: Option<&[Column]>) -> Result<Vec<u8>> {
-    let Header { shape, dtype, dims } = header;
+    let Header { shape, dtype, dims, .. } = header;
     let members = json!({"shape": shape, "dtype": dtype.to_string(), "dims": dims});
     let mut out = members.to_string().into_bytes();
     out.pop();
     let Some(columns) = columns else { return Ok(out) };
     out.extend_from_slice(b",\"coords\":{");
     let mut names = UniqueNames::default();
-    for Column { name, pick, labels, .. } in columns {
+    for Column { name, axis, pick, labels } in columns {
         let Labels::Values { dtype, slab } = labels else { continue };
         element::string(&names.claim(name), &mut out);
-        out.extend_from_slice(b":[");
+        out.extend_from_slice(if axis.is_some() { b":[" } else { b":" });
         for n in 0..pick.len() {
             let label = &slab.values[pick.get(n) as usize * dtype.size()..][..dtype.size()];
             element::any(dtype, label, &slab.heap, &mut out)?;
             out.push(b',');
         }
         out.pop_if(|last| *last == b',');
-        out.extend_from_slice(b"],");
+        out.extend_from_slice(if axis.is_some() { b"]," } else { b"," });
     }
     out.pop_if(|last| *last == b',');
     out.push(b'}');

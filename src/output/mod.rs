@@ -79,6 +79,8 @@ pub struct Header {
     pub shape: Vec<u64>,
     pub dtype: DataType,
     pub dims: Vec<Option<String>>,
+    /// Whether NaN and empty text stand for the missing entries of a column.
+    pub is_nullable: bool,
 }
 
 /// Writes any run of elements given only where it lies, so that runs are written in parallel.

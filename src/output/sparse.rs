@@ -66,7 +66,8 @@ impl Matrix {
         if format == Format::Npz {
             return Ok(vec![Box::new(move || npz::write(&matrix))]);
         }
-        let table = table::new(format, dtype, columns.unwrap_or_default(), matrix.count())?;
+        let table =
+            table::new(format, &matrix.header, columns.unwrap_or_default(), matrix.count())?;
         Ok(matrix.table(table.into()))
     }
 

@@ -22,6 +22,13 @@ pub struct Rows<'a> {
     pub len: usize,
 }
 
+impl<'a> Rows<'a> {
+    /// The position of each row on an axis. On one that was dropped, all have the same.
+    pub fn on(&self, axis: Option<usize>) -> Cow<'a, [u64]> {
+        axis.map_or_else(|| vec![0; self.len].into(), |axis| self.positions[axis][..].into())
+    }
+}
+
 /// A format's way to write a table.
 pub trait Table: Send + Sync {
     fn head(&self) -> Vec<u8>;
@@ -40,6 +47,8 @@ pub struct Series {
     pub dtype: DataType,
     /// What it labels, unless it holds values.
     pub labels: Option<Column>,
+    /// Whether NaN and empty text stand for missing entries.
+    pub is_nullable: bool,
     /// Where it lies in a label or a value, and the size of that.
     offset: usize,
     stride: usize,
@@ -49,7 +58,7 @@ impl Series {
     /// The packed cells of `rows`, and the heap that they point into.
     pub fn cells<'a>(&'a self, rows: &Rows<'a>) -> (Cow<'a, [u8]>, &'a [u8]) {
         match &self.labels {
-            Some(column) => self.labels_at(column, &rows.positions[column.axis]),
+            Some(column) => self.labels_at(column, &rows.on(column.axis)),
             None if self.stride == self.dtype.size() => (rows.values.into(), rows.heap),
             None => (self.gather(rows.values, 0..rows.len as u64).into(), rows.heap),
         }
@@ -152,7 +161,7 @@ pub fn item_names(field: &Field) -> impl Iterator<Item = String> {
 /// The `csv` or `arrow` table of a result, which will have `rows` rows.
 pub fn new(
     format: Format,
-    dtype: &DataType,
+    Header { dtype, is_nullable, .. }: &Header,
     columns: &[Column],
     rows: u64,
 ) -> Result<Box<dyn Table>> {
@@ -168,7 +177,8 @@ pub fn new(
         for (name, dtype) in parts {
             let (name, labels, offset) = (names.claim(&name), labels.cloned(), end);
             end += dtype.size();
-            series.push(Series { name, dtype, labels, offset, stride });
+            let is_nullable = *is_nullable && labels.is_none();
+            series.push(Series { name, dtype, labels, is_nullable, offset, stride });
         }
     }
     Ok(match format {
@@ -179,7 +189,7 @@ pub fn new(
 
 pub fn framing(format: Format, header: &Header, columns: &[Column]) -> Result<Framing> {
     let rows = crate::grid::volume(header.shape.iter().copied());
-    let table = new(format, &header.dtype, columns, rows)?;
+    let table = new(format, header, columns, rows)?;
     let (head, tail) = (table.head(), table.tail());
     let encoder = EveryElement { table, shape: header.shape.clone(), item: header.dtype.size() };
     Ok(Framing { head, encoder: Some(Arc::new(encoder)), tail })

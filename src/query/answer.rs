@@ -41,7 +41,8 @@ impl Answer {
                 "sparse: this array is dense; leave out sparse=true"
             );
         }
-        let query = Query::new(snapshot, path, request).await?;
+        let shows_names = matches!(format, Format::Json | Format::Csv | Format::Arrow);
+        let query = Query::showing(snapshot, path, request, shows_names).await?;
         let engine = snapshot.engine();
         let (length, body) = if is_sparse {
             (None, Box::pin(sparse::body(snapshot.reading(), &query, format)).await?)
@@ -52,7 +53,8 @@ impl Answer {
             let framing = query.framing(engine, format).await?;
             framed(engine, query.plan, query.header.dtype.size(), framing)?
         };
-        Ok(Self { header: query.header, taken: query.taken, length, body })
+        let taken = query.taken.into_iter().map(|taken| (taken.name, taken.label)).collect();
+        Ok(Self { header: query.header, taken, length, body })
     }
 }
 
@@ -98,7 +100,7 @@ impl Query {
         }
         // Labels are read only for a request that is within the limits.
         self.plan.checked_work()?;
-        let (header, columns) = (self.header.clone(), Box::pin(self.columns()).await?);
+        let (header, columns) = (self.header.clone(), Box::pin(self.columns(format)).await?);
         engine.run(async move { Framing::labelled(format, &header, Some(&columns)) }).await
     }
 }

@@ -2,14 +2,12 @@
 
 mod answer;
 mod axes;
-mod batch;
+pub mod batch;
 mod blocks;
 mod cast;
 mod coords;
-mod decode;
 mod labels;
-mod map;
-mod mask;
+pub mod map;
 mod outlet;
 mod payload;
 mod picture;
@@ -20,21 +18,21 @@ mod sparse;
 pub mod view;
 
 pub use answer::Answer;
-pub use axes::Axes;
 pub use blocks::{Block, Blocks};
-pub use decode::Decoding;
 pub use outlet::Paid;
 pub use payload::Payload;
 pub use points::Points;
 pub use reduce::{Bins, Reduction, Stats};
 pub use request::Request;
 
+use self::axes::{Axes, Taken};
 use self::points::{Gathered, PointList};
-use crate::catalog::{Catalog, Node, Snapshot};
+use crate::catalog::{Catalog, Snapshot};
+use crate::dataset::Variable;
 use crate::error::{Result, ensure};
 use crate::grid::{Pick, Selection, Selector, find_axis};
 use crate::output::Header;
-use crate::read::{Plan, Reading, SharedValues};
+use crate::read::{Plan, SharedValues};
 
 /// The name of the axis that `points` adds.
 const POINT: &str = "point";
@@ -51,8 +49,8 @@ pub struct Query {
     pub plan: Plan,
     /// Whether labels were used to select.
     pub by_label: bool,
-    /// The name and label of each axis that `at` dropped.
-    pub taken: Vec<(String, String)>,
+    /// The axes that `at` dropped.
+    pub taken: Vec<Taken>,
     /// Whether NaT is missing, if the values are `int64`.
     counts_time: bool,
     axes: Axes,
@@ -66,13 +64,24 @@ impl Query {
     }
 
     pub async fn new(snapshot: &Snapshot, path: &str, request: &Request) -> Result<Self> {
+        Self::showing(snapshot, path, request, true).await
+    }
+
+    /// Unless the answer `shows_names`, its axes may lack those that only a group above gives.
+    async fn showing(
+        snapshot: &Snapshot,
+        path: &str,
+        request: &Request,
+        shows_names: bool,
+    ) -> Result<Self> {
         ensure!(
             request.reduce.is_some() || request.axis.is_none(),
             BadRequest,
             "axis: it needs reduce"
         );
-        let node = snapshot.node(path).await?;
-        let axes = Axes::new(snapshot, path, &node).await?;
+        let variable =
+            Variable::open_as(snapshot, path, shows_names || request.names_axes()).await?;
+        let axes = Axes { snapshot: snapshot.clone(), variable: variable.clone() };
         let mut selector = Selector::new(axes.shape(), axes.dims());
         if let Some(sel) = &request.sel {
             selector.parse(sel).map_err(|error| error.at("sel"))?;
@@ -91,19 +100,16 @@ impl Query {
                     .map_err(|error| error.at("points"))?;
             }
         }
-        let stored = (node.array()?.values.clone(), selector.finish());
+        let stored = (variable.array().values.clone(), selector.finish());
 
-        let mut result = (gathered(&stored.0, &points)?, stored.1.clone());
+        let decodes = request.decode != Some(false);
+        let gather = |values: &SharedValues| gathered(values, &points);
+        let values = if decodes { variable.values_behind(gather) } else { gather(&stored.0) };
+        let mut result = (values?, stored.1.clone());
         if !points.is_empty() {
             result.1 = Gathered::selection(result.1, &points);
         }
-        if request.decode != Some(false)
-            && let Some(decoding) = Decoding::of(&node)?
-        {
-            result.0 =
-                decoding.apply(result.0, Box::pin(mask(snapshot.reading(), &node, &points)).await?);
-        }
-        let counts_time = request.decode != Some(false) && reduce::counts_time(node.attributes());
+        let counts_time = decodes && reduce::counts_time(variable.attributes());
         if let Some(reduction) = request.reduce {
             let reduced = reduced_axes(request.axis.as_deref(), axes.dims(), &result.1);
             let reduced = reduced.map_err(|error| error.at("axis"))?;
@@ -119,7 +125,13 @@ impl Query {
             None => Some(POINT.into()),
         };
         let dims = selection.kept().map(dim).collect();
-        let header = Header { shape: selection.shape(), dtype: values.info().dtype.clone(), dims };
+        let is_nullable = decodes && variable.is_nullable();
+        let header = Header {
+            shape: selection.shape(),
+            dtype: values.info().dtype.clone(),
+            dims,
+            is_nullable,
+        };
         let plan = Plan::new(snapshot.reading(), values.clone(), selection);
         let by_label =
             !request.at.is_empty() || request.points.iter().any(|given| given.uses_labels());
@@ -129,16 +141,6 @@ impl Query {
 
 fn gathered(values: &SharedValues, points: &[PointList]) -> Result<SharedValues> {
     if points.is_empty() { Ok(values.clone()) } else { Gathered::over(values.clone(), points) }
-}
-
-/// The array that marks the node's missing elements, at the same points as its values.
-async fn mask(
-    reading: &Reading,
-    node: &Node,
-    points: &[PointList],
-) -> Result<Option<SharedValues>> {
-    let mask = decode::mask_of(reading, node.array()?).await?;
-    mask.map(|mask| gathered(&mask, points)).transpose()
 }
 
 /// The axes of `selection` that `names` means. They name the stored axes, `dims`.

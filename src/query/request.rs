@@ -77,6 +77,16 @@ pub struct Request {
     pub scale: Option<Scale>,
 }
 
+impl Request {
+    /// Whether it calls any axis by its name.
+    pub(super) fn names_axes(&self) -> bool {
+        !self.at.is_empty()
+            || self.points.is_some()
+            || self.sel.as_ref().is_some_and(|sel| sel.contains('='))
+            || self.axis.as_ref().is_some_and(|axis| axis.contains(char::is_alphabetic))
+    }
+}
+
 /// In a JSON body, axes may also be given as a number or a list.
 fn axes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let spelled = |axis: &Value| axis.as_str().map_or_else(|| axis.to_string(), Into::into);

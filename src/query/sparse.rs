@@ -33,7 +33,7 @@ pub async fn body(reading: &Reading, query: &Query, format: Format) -> Result<Bo
     let (takes, none) = (selection.takes(), Entries::new(shape, item));
     let work = if count == 0 { Default::default() } else { values.work(&takes) };
     let (reading, engine) = (reading.admit(work)?, &reading.engine);
-    let labels = if query.shows_labels(format) { Some(query.columns().await?) } else { None };
+    let labels = if query.shows_labels(format) { Some(query.columns(format).await?) } else { None };
 
     let weight =
         none.entry_bytes() + if format == Format::Npz { npz::entry_bytes(item) } else { 0 };

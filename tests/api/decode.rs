@@ -102,6 +102,15 @@ fn a_v2_fill_value_masks_only_as_xarray_wrote_it() {
         (5, json!({"_ARRAY_DIMENSIONS": ["x"]}), json!([0.0, "NaN"])),
         (0, json!({"_ARRAY_DIMENSIONS": ["x"]}), json!([0, 5])),
         (0, json!({"_ARRAY_DIMENSIONS": ["x"], "scale_factor": 2.0}), json!(["NaN", 10.0])),
+        (0, json!({"_ARRAY_DIMENSIONS": ["x"], "units": "m"}), json!(["NaN", 5.0])),
+        (
+            0,
+            json!({"_ARRAY_DIMENSIONS": ["x"], "units": "m", "_FillValue": 5}),
+            json!([0.0, "NaN"]),
+        ),
+        // This one is named after its axis, and the next has it as a coordinate.
+        (0, json!({"_ARRAY_DIMENSIONS": ["6"], "units": "m"}), json!([0, 5])),
+        (0, json!({"_ARRAY_DIMENSIONS": ["6"]}), json!(["NaN", 5.0])),
     ];
     for (n, (fill, attributes, expected)) in cases.into_iter().enumerate() {
         let array = folder.path().join(n.to_string());
@@ -113,6 +122,90 @@ fn a_v2_fill_value_masks_only_as_xarray_wrote_it() {
         put(array.join("0"), [0, 0, 0, 5]);
         assert_eq!(server.values(&n.to_string()), expected);
     }
+}
+
+#[test]
+fn a_v3_fill_value_is_missing_in_a_cf_variable() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::on(&folder, &[]);
+    let cases = [
+        (255, json!({"dimension_names": ["x"], "attributes": {"_CRS": {}}}), json!([0.0, "NaN"])),
+        (255, json!({"dimension_names": ["x"]}), json!([0, 255])),
+        (255, json!({"attributes": {"units": "m"}}), json!([0, 255])),
+        (0, json!({"dimension_names": ["x"], "attributes": {"units": "m"}}), json!([0, 255])),
+    ];
+    for (n, (fill, mut changes, expected)) in cases.into_iter().enumerate() {
+        changes["fill_value"] = fill.into();
+        write_array(
+            folder.path().join(n.to_string()),
+            &metadata("uint8", &[2], &[2], changes),
+            &[0_u8, 255],
+        );
+        assert_eq!(server.values(&n.to_string()), expected, "{n}");
+    }
+    assert_eq!(
+        server.get("/v1/nodes/data/0").json()["missing"],
+        json!({"values": [255], "mask": false})
+    );
+}
+
+#[test]
+fn values_outside_the_valid_range_are_missing() {
+    decodes(
+        ("uint8", &[0_u8, 100, 101]),
+        json!({"valid_range": [0, 100]}),
+        "float32",
+        json!([0.0, 100.0, "NaN"]),
+    );
+    decodes(("uint8", &[0_u8, 255]), json!({"valid_range": [0, 255]}), "uint8", json!([0, 255]));
+    decodes(
+        ("float32", &[0.1_f32, 0.2]),
+        json!({"valid_max": 0.1}),
+        "float32",
+        json!([0.1, "NaN"]),
+    );
+    let unsigned = json!({"_Unsigned": "true", "valid_range": [0, -6]});
+    decodes(("int8", &[-6_i8, -5]), unsigned, "float32", json!([250.0, "NaN"]));
+    let stored = json!({"scale_factor": -0.5, "valid_range": [2, 4]});
+    decodes(("int16", &[1_i16, 2, 4, 5]), stored, "float64", json!(["NaN", -1.0, -2.0, "NaN"]));
+    let unpacked = json!({"scale_factor": -0.5, "valid_min": -2.0});
+    decodes(("int16", &[-9_i16, 4, 5]), unpacked, "float64", json!([4.5, -2.0, "NaN"]));
+}
+
+#[test]
+fn columns_in_parts_are_arrays() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |path: &str, dtype, values: &[i8]| {
+        let fill = json!({"fill_value": if dtype == "bool" { json!(false) } else { json!(0) }});
+        write_array(
+            folder.path().join(path),
+            &metadata(dtype, &[values.len() as u64], &[3], fill),
+            values,
+        );
+    };
+    write_group(folder.path().join("age"), json!({"encoding-type": "nullable-integer"}));
+    write("age/values", "int8", &[0, 50, 60, 0]);
+    write("age/mask", "bool", &[1, 0, 0, 1]);
+    write_group(folder.path().join("dose"), json!({"encoding-type": "categorical"}));
+    write("dose/codes", "int8", &[1, -1, 0, 1, 2]);
+    write("dose/categories", "int8", &[5, 20]);
+    let server = Server::on(&folder, &[]);
+    assert_eq!(server.values("age?reduce=mean"), json!(55.0));
+    assert_eq!(server.values("age/values"), server.values("age?decode=false"));
+    assert_eq!(server.values("dose?sel=3::-1"), json!([20.0, 5.0, "NaN", 20.0]));
+    assert_eq!(server.values("dose?sel=3"), json!(20.0));
+    server.get("/v1/slice/data/dose").refused(502, "2 categories");
+    let node = server.get("/v1/nodes/data/dose").ok().json();
+    assert_eq!((&node["kind"], &node["categories"]), (&json!("array"), &json!(2)));
+}
+
+#[test]
+fn long_integers_that_are_close_have_a_spread() {
+    let (_folder, server) =
+        serve("uint64", &[u64::MAX, u64::MAX - 2, u64::MAX, u64::MAX - 2], json!({}));
+    assert_eq!(server.values("a?reduce=std"), json!(1.0));
+    let (_folder, server) = serve("int64", &[-(1_i64 << 62) - 3, -(1 << 62) + 3], json!({}));
+    assert_eq!(server.get("/v1/stats/data/a").ok().json()["std"], json!(3.0));
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Labels that have an order, sorted once so that every look-up is a binary search.
 
-use super::{Match, Scale};
-use crate::error::Result;
+use smallvec::SmallVec;
 
 pub trait Key: Copy + PartialOrd + Send + Sync + 'static {
     fn minus(self, other: Self) -> f64;
@@ -19,99 +18,111 @@ impl Key for i128 {
     }
 }
 
-/// Labels with their indices, in ascending order. Missing labels are left out.
-pub struct Line<K>(Vec<(K, u64)>);
+/// A label and its index.
+pub type Entry<K> = (K, u64);
+
+/// Labels in ascending order. Missing labels are left out.
+pub struct Line<K> {
+    entries: Vec<Entry<K>>,
+    /// By index: where CF bounds put the two edges of a cell, measured from its label.
+    bounds: Vec<Option<[f64; 2]>>,
+}
 
 impl<K: Key> Line<K> {
     pub fn new(labels: impl Iterator<Item = Option<K>>) -> Self {
-        let mut pairs: Vec<_> = labels.zip(0..).filter_map(|(key, n)| Some((key?, n))).collect();
-        pairs.sort_by(|a, b| a.0.minus(b.0).total_cmp(&0.0).then(a.1.cmp(&b.1)));
-        Self(pairs)
+        let mut entries: Vec<_> = labels.zip(0..).filter_map(|(key, n)| Some((key?, n))).collect();
+        entries.sort_by(|a, b| a.0.minus(b.0).total_cmp(&0.0).then(a.1.cmp(&b.1)));
+        Self { entries, bounds: Vec::new() }
+    }
+
+    pub fn with_bounds(self, bounds: impl Iterator<Item = Option<[f64; 2]>>) -> Self {
+        Self { bounds: bounds.collect(), ..self }
+    }
+
+    pub fn bounds(&self, index: u64) -> Option<[f64; 2]> {
+        self.bounds.get(index as usize).copied().flatten().filter(|[low, high]| low < high)
     }
 
     /// The least label and the greatest.
-    pub fn ends(&self) -> Option<[(K, u64); 2]> {
-        Some([*self.0.first()?, *self.0.last()?])
+    pub fn ends(&self) -> Option<[Entry<K>; 2]> {
+        Some([*self.entries.first()?, *self.entries.last()?])
     }
 
     /// The distances between neighbouring labels that differ, in order.
-    pub fn gaps(&self) -> impl DoubleEndedIterator<Item = f64> {
-        self.0.array_windows().map(|[a, b]| b.0.minus(a.0)).filter(|&gap| gap > 0.0)
+    pub fn gaps(&self) -> impl DoubleEndedIterator<Item = f64> + Clone {
+        self.entries.array_windows().map(|[a, b]| b.0.minus(a.0)).filter(|&gap| gap > 0.0)
     }
 
     /// The labels from `low` to `high`, both included.
-    pub fn between(&self, low: K, high: K) -> &[(K, u64)] {
-        let above = &self.0[self.0.partition_point(|pair| pair.0 < low)..];
-        &above[..above.partition_point(|pair| pair.0 <= high)]
+    pub fn between(&self, low: K, high: K) -> &[Entry<K>] {
+        let above = &self.entries[self.entries.partition_point(|entry| entry.0 < low)..];
+        &above[..above.partition_point(|entry| entry.0 <= high)]
     }
 
-    /// Their indices as they are stored, unless the range lies wholly outside the line.
+    /// Whether a range lies wholly outside the line.
+    pub fn misses(&self, low: K, high: K) -> bool {
+        self.ends().is_none_or(|[least, greatest]| greatest.0 < low || high < least.0)
+    }
+
+    /// The indices of a range as they are stored, unless it lies wholly outside the line.
     pub fn range(&self, low: K, high: K) -> Option<Vec<u64>> {
-        self.ends().filter(|[least, greatest]| low <= greatest.0 && least.0 <= high)?;
-        let mut indices: Vec<_> = self.between(low, high).iter().map(|pair| pair.1).collect();
+        let mut indices: Vec<_> = self.between(low, high).iter().map(|entry| entry.1).collect();
         indices.sort_unstable();
-        Some(indices)
+        (!self.misses(low, high)).then_some(indices)
     }
 
-    /// The label nearest to `key`. Of two, it is the greater, as in xarray.
-    pub fn nearest(&self, key: K) -> Option<K> {
-        let (below, above) = self.0.split_at(self.0.partition_point(|pair| pair.0 < key));
-        match (below.last(), above.first()) {
-            (Some(below), Some(above)) if key.minus(below.0) < above.0.minus(key) => Some(below.0),
-            (below, above) => above.or(below).map(|pair| pair.0),
+    /// Every index of one of the line's own labels.
+    pub fn places(&self, label: K) -> Vec<u64> {
+        self.between(label, label).iter().map(|entry| entry.1).collect()
+    }
+
+    /// The labels to either side of `key`, the nearer first. In a tie it is the greater, as in xarray.
+    pub fn around(&self, key: K) -> SmallVec<[Entry<K>; 2]> {
+        let (below, above) =
+            self.entries.split_at(self.entries.partition_point(|entry| entry.0 < key));
+        let mut around: SmallVec<[Entry<K>; 2]> =
+            above.first().into_iter().chain(below.last()).copied().collect();
+        if matches!(around[..], [above, below] if key.minus(below.0) < above.0.minus(key)) {
+            around.reverse();
         }
+        around
     }
 
-    /// Whether `key` is no more than half a cell outside the line.
-    pub fn reaches(&self, key: K) -> bool {
-        // Half a cell, and what rounding the labels may have taken from it.
-        const REACH: f64 = 0.500_000_1;
-        let Some([(least, _), (greatest, _)]) = self.ends() else { return false };
-        let (outside, neighbour, end) = match key {
-            _ if key < least => {
-                (least.minus(key), self.0.get(self.between(least, least).len()), least)
+    /// The distances from one of the line's labels to the next lesser and the next greater.
+    fn steps(&self, label: K) -> [Option<f64>; 2] {
+        let start = self.entries.partition_point(|entry| entry.0 < label);
+        let (below, rest) = self.entries.split_at(start);
+        let above = rest.get(rest.partition_point(|entry| entry.0 <= label));
+        [below.last(), above].map(|entry| Some(entry?.0.minus(label).abs()))
+    }
+
+    /// The shorter of them. It is infinite for the only label.
+    pub fn step(&self, label: K) -> f64 {
+        self.steps(label).into_iter().flatten().fold(f64::INFINITY, f64::min)
+    }
+
+    /// The label whose cell holds `key`. `slack` is how far rounding may have moved a label.
+    ///
+    /// Without bounds, a cell reaches three quarters of its shorter step, so that an uneven grid has
+    /// no holes and a missing label leaves one. Past the line's ends it reaches half a step.
+    pub fn cell(&self, key: K, slack: impl Fn(K) -> f64) -> Option<Entry<K>> {
+        let around = self.around(key);
+        let holds = |&(label, index): &Entry<K>, is_lenient: bool| {
+            let offset = key.minus(label);
+            let [low, high] = self.bounds(index).unwrap_or_else(|| {
+                let steps = self.steps(label);
+                let step = steps.into_iter().flatten().reduce(f64::min).unwrap_or(0.0);
+                let [below, above] =
+                    steps.map(|side| step * if side.is_some() { 0.75 } else { 0.500_000_1 });
+                [-below, above]
+            });
+            match is_lenient {
+                false => offset == 0.0 || (low..high).contains(&offset),
+                true => (low - slack(label)..=high + slack(label)).contains(&offset),
             }
-            _ if key > greatest => {
-                let before = self.0.iter().rev().nth(self.between(greatest, greatest).len());
-                (key.minus(greatest), before, greatest)
-            }
-            _ => return true,
         };
-        neighbour.is_some_and(|pair| outside <= REACH * pair.0.minus(end).abs())
-    }
-
-    /// Every place of one of the line's own labels.
-    pub fn places(&self, label: K) -> Match {
-        let indices = self.between(label, label).iter().map(|pair| pair.1).collect();
-        Match { indices, is_period: false }
-    }
-
-    /// Every place of the nearest label, if `key` is within reach.
-    pub fn near(&self, key: K) -> Option<Match> {
-        self.nearest(key).filter(|_| self.reaches(key)).map(|label| self.places(label))
-    }
-}
-
-/// Plain numbers.
-pub struct Numbers<K> {
-    pub line: Line<K>,
-    pub parse: fn(&str) -> Result<K>,
-    /// What the open ends of a range stand for.
-    pub limits: [K; 2],
-}
-
-impl<K: Key> Scale for Numbers<K> {
-    fn one(&self, label: &str) -> Result<Option<Match>> {
-        Ok(self.line.near((self.parse)(label)?))
-    }
-
-    fn range(&self, from: Option<&str>, to: Option<&str>) -> Result<Option<Vec<u64>>> {
-        let from = from.map_or(Ok(self.limits[0]), self.parse)?;
-        let to = to.map_or(Ok(self.limits[1]), self.parse)?;
-        Ok(if from <= to { self.line.range(from, to) } else { self.line.range(to, from) })
-    }
-
-    fn ends(&self) -> Option<[u64; 2]> {
-        self.line.ends().map(|ends| ends.map(|end| end.1))
+        [false, true]
+            .into_iter()
+            .find_map(|lenient| around.iter().find(|entry| holds(entry, lenient)).copied())
     }
 }

@@ -52,7 +52,7 @@ impl Scale for Names {
     }
 
     fn one(&self, label: &str) -> Result<Option<Match>> {
-        Ok(Some(Match { indices: self.places(label)?.to_vec(), is_period: false }))
+        Ok(Some(Match::label(self.places(label)?.to_vec())))
     }
 
     /// Names have no order but the stored one.
@@ -67,7 +67,7 @@ impl Scale for Names {
         Ok(ends().min().zip(ends().max()).map(|(low, high)| (low..=high).collect()))
     }
 
-    fn ends(&self) -> Option<[u64; 2]> {
-        None
+    fn around(&self, _label: &str) -> Result<Vec<Vec<u64>>> {
+        Err(error!(BadRequest, "these labels are text, so none is nearest; leave out the ~"))
     }
 }

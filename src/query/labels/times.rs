@@ -1,176 +1,135 @@
-//! Time coordinates, from CF units or NumPy's types, as nanoseconds in their calendar.
+//! Dates as labels. A typed date is a period, which may hold many steps or lie within one.
 
-use super::calendar::{Calendar, REFORM_DAY};
-use super::date::{DAY, Period, SECOND, spell};
-use super::line::Line;
+use super::line::{Key, Line};
 use super::{Match, Scale};
-use crate::array::time::{NAT, TimeUnit};
-use crate::array::{Attributes, DataType, Number, Slab, numbers, varlen, with_number};
+use crate::dataset::Dates;
+use crate::dataset::time::{Calendar, DAY, Period};
 use crate::error::Result;
-use crate::memory::Buffer;
-
-/// About three billion years. A label beyond this is a filler, and counts as missing.
-const FURTHEST: i128 = 10_i128.pow(26);
-
-/// What `units: "hours since 1900-01-01"` and `calendar` say.
-#[derive(Clone, Copy)]
-pub struct Units {
-    pub calendar: Calendar,
-    origin: i128,
-    unit: i128,
-}
-
-impl Units {
-    /// `None` if the attributes do not define dates. The labels are then plain numbers.
-    pub fn of(attributes: &Attributes) -> Option<Self> {
-        let calendar = attributes.get("calendar").and_then(|name| name.as_str());
-        let calendar = calendar.map_or(Some(Calendar::Standard), Calendar::named)?;
-        let (unit, origin) = attributes.get("units")?.as_str()?.split_once(" since ")?;
-        let unit = match (unit.trim().to_ascii_lowercase().as_str(), calendar) {
-            ("common_years" | "common_year", Calendar::NoLeap) => 365 * DAY,
-            ("months" | "month", Calendar::Days360) => 30 * DAY,
-            ("weeks" | "week", _) => 7 * DAY,
-            ("days" | "day" | "d", _) => DAY,
-            ("hours" | "hour" | "hrs" | "hr" | "h", _) => 3600 * SECOND,
-            ("minutes" | "minute" | "mins" | "min", _) => 60 * SECOND,
-            ("seconds" | "second" | "secs" | "sec" | "s", _) => SECOND,
-            ("milliseconds" | "millisecond" | "msecs" | "msec" | "ms", _) => 1_000_000,
-            ("microseconds" | "microsecond" | "us", _) => 1000,
-            ("nanoseconds" | "nanosecond" | "ns", _) => 1,
-            _ => return None,
-        };
-        Some(Self { calendar, origin: Period::parse(origin, calendar).ok()?.first, unit })
-    }
-
-    /// The instants that decoded elements stand for.
-    pub fn instants(self, dtype: &DataType, elements: &[u8]) -> Vec<Option<i128>> {
-        let instant =
-            |offset: Option<i128>| Some(offset.filter(|n| n.abs() < FURTHEST)? + self.origin);
-        with_number!(dtype,
-            T => numbers::<T>(elements).map(|count| instant(self.offset(count))).collect(),
-            else numbers::<i64>(elements).map(|count| instant(self.offset(count))).collect())
-    }
-
-    fn offset<T: Number>(self, count: T) -> Option<i128> {
-        if !T::FLOAT {
-            let count = count.to_i128();
-            return count.checked_mul(self.unit).filter(|_| count != NAT.into());
-        }
-        let (count, unit) = (count.to_f64(), self.unit as f64);
-        let whole = ((count * unit).abs() < FURTHEST as f64).then(|| count as i128 * self.unit)?;
-        let offset = whole + (count.fract() * unit).round() as i128;
-        // A float cannot hold most fractions of a day, so the digits that it lacks are rounded off.
-        let rounded = |step: i128| (offset + step / 2).div_euclid(step) * step;
-        let doubt = (2.0 * f64::EPSILON * count.abs() * unit) as i128;
-        let finest = if self.unit >= SECOND { 1000 } else { 1 };
-        let near = [SECOND, 1_000_000]
-            .map(rounded)
-            .into_iter()
-            .find(|n| (n - offset).abs() <= doubt.max(finest / 2));
-        Some(near.unwrap_or(rounded(finest)))
-    }
-}
-
-/// The instant of a NumPy datetime, in the proleptic calendar.
-pub fn numpy_instant(unit: TimeUnit, count: i64) -> Option<i128> {
-    let count = (count != NAT).then(|| i128::from(count) * i128::from(unit.scale))?;
-    let month = |months: i128| {
-        let months = i64::from(i32::try_from(months).ok()?);
-        let date = (1970 + months.div_euclid(12), months.rem_euclid(12) as u32 + 1, 1);
-        Some(i128::from(Calendar::Proleptic.day(date)) * DAY)
-    };
-    let instant = match (unit.name, unit.decimals()) {
-        (_, Some(decimals @ ..=9)) => count.checked_mul(10_i128.pow(9 - decimals)),
-        (_, Some(decimals)) => Some(count.div_euclid(10_i128.pow(decimals - 9))),
-        ("Y", _) => month(12 * count),
-        ("M", _) => month(count),
-        ("W", _) => count.checked_mul(7 * DAY),
-        ("D", _) => count.checked_mul(DAY),
-        ("h", _) => count.checked_mul(3600 * SECOND),
-        ("m", _) => count.checked_mul(60 * SECOND),
-        _ => None,
-    };
-    instant.filter(|instant| instant.abs() < FURTHEST)
-}
-
-/// Instants as NumPy datetimes where those mean the same dates, and otherwise as text.
-pub fn shown(instants: &[Option<i128>], calendar: Calendar) -> (DataType, Slab) {
-    let known = || instants.iter().flatten();
-    let resolves = |&(_, step): &(&str, i128)| known().all(|instant| instant % step == 0);
-    let units = [("s", SECOND), ("ms", 1_000_000), ("us", 1000)];
-    let (name, step) = units.into_iter().find(resolves).unwrap_or(("ns", 1));
-    let is_gregorian = match calendar {
-        Calendar::Standard => known().all(|&instant| instant >= i128::from(REFORM_DAY) * DAY),
-        _ => calendar == Calendar::Proleptic,
-    };
-    let count = |instant: &Option<i128>| instant.map_or(Some(NAT), |n| (n / step).try_into().ok());
-    if is_gregorian && let Some(counts) = instants.iter().map(count).collect::<Option<Vec<_>>>() {
-        let values = Buffer::from(bytemuck::cast_slice(&counts).to_vec());
-        return (DataType::DateTime(TimeUnit { name, scale: 1 }), values.into());
-    }
-    let (mut slots, mut heap) = (Vec::new(), Vec::new());
-    for instant in instants {
-        let text = instant.map_or("NaT".into(), |n| spell(n, calendar, 9 - step.ilog10()));
-        slots.extend(varlen::slot(heap.len(), text.len()));
-        heap.extend(text.bytes());
-    }
-    (DataType::String, Slab { values: slots.into(), heap })
-}
 
 pub struct Times {
+    /// The instants that decide which period a step belongs to.
     line: Line<i128>,
+    /// The stored labels, if bounds put some of them in another period.
+    stamps: Option<Line<i128>>,
     calendar: Calendar,
     /// The least time between two labels.
     step: f64,
+    /// A date that is written at least this precisely names a stored label, and not a period.
+    exact: i128,
+    is_rounded: bool,
 }
 
 impl Times {
-    pub fn new(instants: impl Iterator<Item = Option<i128>>, calendar: Calendar) -> Self {
-        let line = Line::new(instants);
-        Self { step: line.gaps().fold(f64::INFINITY, f64::min), line, calendar }
+    pub fn new(dates: &Dates) -> Self {
+        let anchors = || (0..dates.instants.len()).map(|index| dates.anchor(index));
+        let edges = |(anchor, bounds): (Option<i128>, &Option<[i128; 2]>)| {
+            Some(anchor)
+                .flatten()
+                .zip(*bounds)
+                .map(|(anchor, edges)| edges.map(|edge| edge.minus(anchor)))
+        };
+        let line = Line::new(anchors()).with_bounds(anchors().zip(&dates.bounds).map(edges));
+        let stored = || dates.instants.iter().copied();
+        let stamps = stored().ne(anchors()).then(|| Line::new(stored()));
+        let step = line.gaps().fold(f64::INFINITY, f64::min);
+        Self {
+            line,
+            stamps,
+            calendar: dates.calendar,
+            step,
+            exact: dates.resolution.max(DAY - 1),
+            is_rounded: dates.is_rounded,
+        }
+    }
+
+    /// The line on which a date of this precision is sought.
+    fn line_for(&self, precision: i128) -> &Line<i128> {
+        self.stamps.as_ref().filter(|_| precision <= self.exact).unwrap_or(&self.line)
+    }
+
+    /// Hours that were written as fractions of a day, to a few digits, fall beside the hour.
+    fn slack(&self, precision: i128) -> f64 {
+        if self.is_rounded && precision < DAY && self.step.is_finite() {
+            (self.step / 100.0).min(5e9)
+        } else {
+            0.0
+        }
+    }
+
+    /// The period, widened to the label that it misses only by rounding.
+    fn period(&self, text: &str) -> Result<Period> {
+        let mut period = Period::parse(text, self.calendar)?;
+        let line = self.line_for(period.precision);
+        if let Some(&(label, _)) = line.around(period.first).first()
+            && label.minus(period.first).abs() < self.slack(period.precision)
+        {
+            let length = period.last - period.first;
+            let early = if length as f64 >= self.step / 2.0 {
+                self.slack(period.precision) as i128
+            } else {
+                0
+            };
+            (period.first, period.last) =
+                (period.first.min(label), (period.last - early).max(label));
+        }
+        Ok(period)
     }
 }
 
 impl Scale for Times {
     fn one(&self, label: &str) -> Result<Option<Match>> {
-        let Period { first, last, precision } = Period::parse(label, self.calendar)?;
+        let Period { first, last, precision } = self.period(label)?;
         let inside = self.line.between(first, last);
         let ends = inside.first().zip(inside.last());
-        // Hours stored as fractions of a day fall a little to either side of the hour.
-        let slack = if precision < DAY { self.step / 100.0 } else { 0.0 };
-        let is_coarser = |length: i128| length as f64 > self.step + slack;
+        let is_coarser = |length: i128| length as f64 > self.step + 2.0 * self.slack(precision);
         if is_coarser(precision)
             || is_coarser(last - first) && ends.is_some_and(|(a, b)| a.0 != b.0)
         {
-            return Ok(self
-                .line
-                .range(first, last)
-                .map(|indices| Match { indices, is_period: true }));
+            if let Some(indices) = self.line.range(first, last).filter(|found| !found.is_empty()) {
+                return Ok(Some(Match { indices, is_period: true }));
+            }
+        } else {
+            // A monthly mean may be dated to any day of its month, so a label inside comes first.
+            let line = self.line_for(precision);
+            if let Some(&(label, _)) = line.between(first, last).first() {
+                return Ok(Some(Match::label(line.places(label))));
+            }
         }
-        let on_the_dot = self
-            .line
-            .nearest(first)
-            .filter(|label| (label.abs_diff(first) as f64) < slack && slack.is_finite());
-        // A monthly mean may be dated to any day of its month, so a label inside comes first.
-        if let Some(label) = on_the_dot.or(inside.first().map(|pair| pair.0)) {
-            return Ok(Some(self.line.places(label)));
-        }
-        // The month after the last is outside, although it starts within half a cell.
-        let is_cell = precision as f64 > self.step / 2.0;
-        Ok(self.line.near(first).filter(|_| !is_cell || self.line.reaches(first.midpoint(last))))
+        let middle = if precision < DAY { first } else { first.midpoint(last) };
+        let bounded =
+            self.line.cell(middle, |_| 0.0).filter(|cell| self.line.bounds(cell.1).is_some());
+        // A month that has no label is missing from monthly data, though other cells reach into it.
+        let reached = || {
+            let cell =
+                self.line.cell(first, |_| 0.0).filter(|cell| self.line.bounds(cell.1).is_none());
+            cell.filter(|cell| precision as f64 <= self.line.step(cell.0) / 2.0)
+        };
+        Ok(bounded.or_else(reached).map(|cell| Match::label(self.line.places(cell.0))))
+    }
+
+    fn around(&self, label: &str) -> Result<Vec<Vec<u64>>> {
+        let Period { first, last, precision } = self.period(label)?;
+        let line = self.line_for(precision);
+        let inside = line.between(first, last).first().map(|entry| entry.0);
+        let around = line.around(inside.unwrap_or(first));
+        Ok(around.iter().map(|entry| line.places(entry.0)).collect())
     }
 
     fn range(&self, from: Option<&str>, to: Option<&str>) -> Result<Option<Vec<u64>>> {
-        let period = |text: Option<&str>, open| match text {
-            Some(text) => Period::parse(text, self.calendar).map(|found| (found.first, found.last)),
-            None => Ok((open, open)),
+        let end = |text: Option<&str>, open| match text {
+            Some(text) => self.period(text),
+            None => Ok(Period { first: open, last: open, precision: i128::MAX }),
         };
-        let (from, to) = (period(from, i128::MIN)?, period(to, i128::MAX)?);
-        let (from, to) = if from.0 <= to.1 { (from, to) } else { (to, from) };
-        Ok(self.line.range(from.0, to.1))
-    }
-
-    fn ends(&self) -> Option<[u64; 2]> {
-        self.line.ends().map(|ends| ends.map(|end| end.1))
+        let (from, to) = (end(from, i128::MIN)?, end(to, i128::MAX)?);
+        let (from, to) = if from.first <= to.last { (from, to) } else { (to, from) };
+        let (early, late) = (self.line_for(from.precision), self.line_for(to.precision));
+        if std::ptr::eq(early, late) {
+            return Ok(early.range(from.first, to.last));
+        }
+        let both = early.range(from.first, i128::MAX).zip(late.range(i128::MIN, to.last));
+        Ok(both.map(|(mut after, before)| {
+            after.retain(|index| before.binary_search(index).is_ok());
+            after
+        }))
     }
 }

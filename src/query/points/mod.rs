@@ -22,8 +22,9 @@ const MOST_POINTS: usize = 2_000_000;
 pub struct Points {
     /// Indices. A negative one counts from the end
     #[serde(default)]
-    sel: BTreeMap<String, Vec<i64>>,
-    /// Labels, of which the nearest is taken
+    #[schema(value_type = BTreeMap<String, Vec<i64>>)]
+    sel: BTreeMap<String, Vec<Whole>>,
+    /// Labels, each as `at` takes it
     #[serde(default)]
     at: BTreeMap<String, Vec<Label>>,
 }
@@ -34,6 +35,21 @@ enum Label {
     #[schema(value_type = f64)]
     Number(serde_json::Number),
     Text(String),
+}
+
+/// An integer, which JSON may also spell as `5.0`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "serde_json::Number")]
+struct Whole(i64);
+
+impl TryFrom<serde_json::Number> for Whole {
+    type Error = String;
+
+    fn try_from(number: serde_json::Number) -> Result<Self, String> {
+        let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2_f64.powi(53);
+        let whole = number.as_i64().or_else(|| Some(number.as_f64().filter(exact)? as i64));
+        whole.map(Self).ok_or_else(|| format!("{number} is not an index; labels go in at"))
+    }
 }
 
 /// A stored axis, and each point's index on it.
@@ -56,7 +72,7 @@ impl Points {
         for (name, indices) in &self.sel {
             let axis = find_axis(axes.dims(), name)?;
             let extent = axes.shape()[axis];
-            let index = |&index: &i64| {
+            let index = |&Whole(index): &Whole| {
                 let inside = if index < 0 { extent } else { 0 }.checked_add_signed(index);
                 inside.filter(|&inside| inside < extent).ok_or_else(|| {
                     error!(
@@ -69,7 +85,7 @@ impl Points {
         }
         for (name, labels) in &self.at {
             let axis = find_axis(axes.dims(), name)?;
-            let coordinate = axes.coordinate(axis).await.map_err(|error| error.at(name))?;
+            let coordinate = axes.index(axis).await.map_err(|error| error.at(name))?;
             let index = |label: &Label| match label {
                 Label::Number(number) => coordinate.index(&number.to_string()),
                 Label::Text(text) => coordinate.index(text),

@@ -211,6 +211,16 @@ impl Spread {
     }
 }
 
+/// `value - pivot`, which keeps the last digits of an integer that is too long for a float.
+#[inline(always)]
+fn deviation<T: Number>(value: T, pivot: f64) -> f64 {
+    if T::FLOAT || size_of::<T>() < 8 {
+        return value.to_f64() - pivot;
+    }
+    let (high, low) = ((value.to_i128() >> 32) as i64, value.to_i128() as u32);
+    (high as f64 * 4_294_967_296.0 - pivot) + f64::from(low)
+}
+
 impl Partial for Spread {
     #[inline(always)]
     fn of_columns<T: Number, const W: usize>(
@@ -222,7 +232,7 @@ impl Partial for Spread {
         for row in rows {
             for lane in 0..W {
                 let number = row[lane].to_f64();
-                let deviation = if_present(number, number - pivots[lane]);
+                let deviation = if_present(number, deviation(row[lane], pivots[lane]));
                 deviations[lane] += deviation;
                 squares[lane] += deviation * deviation;
             }
@@ -237,7 +247,8 @@ impl Partial for Spread {
     fn repeated<T: Number>(value: T, times: u64) -> Self {
         let pivot = value.to_f64();
         let squares = if pivot.is_finite() { 0.0 } else { f64::NAN };
-        Self { count: if_present(pivot, times as f64), pivot, shift: 0.0, squares }
+        let shift = if pivot.is_finite() { deviation(value, pivot) } else { 0.0 };
+        Self { count: if_present(pivot, times as f64), pivot, shift, squares }
     }
 
     #[inline]

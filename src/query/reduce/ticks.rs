@@ -4,14 +4,16 @@ use std::cmp::Ordering;
 
 use crate::array::time::NAT;
 use crate::array::{Attributes, Number};
+use crate::dataset::cf;
+use crate::dataset::time::Units;
 
 const UNITS: [&str; 7] =
     ["days", "hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds"];
 
 /// Whether an array with these attributes counts time. xarray declares no `_FillValue` for NaT.
 pub fn counts_time(attributes: &Attributes) -> bool {
-    let units = attributes.get("units").and_then(|units| units.as_str()).unwrap_or_default();
-    units.contains(" since ") || UNITS.contains(&units)
+    !matches!(Units::of(attributes), Ok(None))
+        || cf::text(attributes, "units").is_some_and(|units| UNITS.contains(&units))
 }
 
 /// An integer for which NaT behaves as NaN does.

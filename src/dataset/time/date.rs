@@ -1,10 +1,7 @@
 //! Dates as people and CF units write them, and as nanoseconds from a calendar's day zero.
 
-use super::calendar::Calendar;
+use super::{Calendar, DAY, SECOND};
 use crate::error::{Result, ensure, error, excerpt};
-
-pub const SECOND: i128 = 1_000_000_000;
-pub const DAY: i128 = 86_400 * SECOND;
 
 /// The time that a date stands for: all of `2020-03`, or one second of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +31,9 @@ impl Cursor<'_> {
 
     /// The minutes east of Greenwich that the rest gives. A URL turns `+` into a space.
     fn zone(self) -> Option<i128> {
-        let zone = self.0.trim();
-        let zone =
-            ["Z", "UTC", "GMT"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
+        let zone = self.0.trim().to_ascii_uppercase();
+        let unnamed = ["Z", "UTC", "GMT", "UT"].iter().find_map(|name| zone.strip_prefix(name));
+        let zone = unnamed.unwrap_or(&zone).trim_end_matches("UTC").trim();
         let (sign, digits) = match zone.strip_prefix('-') {
             Some(digits) => (-1, digits),
             None => (1, zone.strip_prefix('+').unwrap_or(zone)),
@@ -44,7 +41,7 @@ impl Cursor<'_> {
         let (hours, minutes) = match digits.split_once(':') {
             _ if zone.is_empty() => return Some(0),
             Some(parts) => parts,
-            None if digits.len() == 4 => digits.split_at_checked(2)?,
+            None if matches!(digits.len(), 3 | 4) => digits.split_at_checked(digits.len() - 2)?,
             None => (digits, "0"),
         };
         let (hours, minutes) = (hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?);
@@ -63,7 +60,7 @@ struct Written {
 }
 
 fn read(text: &str) -> Option<Written> {
-    const MARKS: [&[char]; 5] = [&['-', '/'], &['-', '/'], &['T', 't', ' '], &[':'], &[':']];
+    const MARKS: [&[char]; 5] = [&['-', '/'], &['-', '/'], &['T', 't', ' ', '_'], &[':'], &[':']];
     let mut cursor = Cursor(text.strip_prefix('-').unwrap_or(text));
     let (digits, mut fields) = (cursor.digits()?.to_owned(), Vec::new());
     // ISO 8601 also writes 20200301. Any other long number by itself is no year that was meant.
@@ -77,7 +74,12 @@ fn read(text: &str) -> Option<Written> {
     };
     let year: i32 = year.parse().ok()?;
     while let Some(digits) = MARKS.get(fields.len()).and_then(|marks| cursor.after(marks)) {
-        fields.push(digits.parse().ok()?);
+        // A clock may be written without colons too: 0630 or 063000.
+        let is_compact = fields.len() == 2 && matches!(digits.len(), 4 | 6);
+        let width = if is_compact { 2 } else { digits.len() };
+        for start in (0..digits.len()).step_by(width) {
+            fields.push(digits[start..start + width].parse().ok()?);
+        }
     }
     let mut fraction = None;
     if fields.len() == MARKS.len()
@@ -87,8 +89,9 @@ fn read(text: &str) -> Option<Written> {
         let worth = 10_i128.pow(9 - digits.len() as u32);
         fraction = Some((digits.parse::<i128>().ok()? * worth, worth));
     }
-    // Without a clock, a number that follows is a slip and not a zone.
-    let zone = cursor.zone().filter(|&zone| zone == 0 || fields.len() > 2)?;
+    // Without a clock, a bare number that follows is a slip and not a zone.
+    let may_have_zone = fields.len() > 2 || fields.len() == 2 && cursor.0.contains(':');
+    let zone = cursor.zone().filter(|&zone| zone == 0 || may_have_zone)?;
     let year = if text.starts_with('-') { -year } else { year }.into();
     Some(Written { year, fields, fraction, zone })
 }
@@ -151,6 +154,9 @@ mod tests {
             ("2020-03-01T00:30 0100", "2020-02-29T23:30:00.000"),
             ("2020-03-01  06Z", "2020-03-01T06:00:00.000"),
             ("1970/01/02 UTC", "1970-01-02T00:00:00.000"),
+            ("2000-01-01_06:00:00 utc", "2000-01-01T06:00:00.000"),
+            ("20000101T063015Z", "2000-01-01T06:30:15.000"),
+            ("2000-01-02 +01:00", "2000-01-01T23:00:00.000"),
             ("-0001-12", "-0001-12-01T00:00:00.000"),
         ];
         for (text, expected) in cases {

@@ -1,5 +1,6 @@
 //! The calendars of the CF conventions. Years are astronomical: 0 is 1 BC.
 
+use super::DAY;
 use crate::array::time::civil_from_days;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,15 +23,36 @@ pub const REFORM_DAY: i64 = -141_427;
 
 impl Calendar {
     pub fn named(name: &str) -> Option<Self> {
-        Some(match name.trim().to_ascii_lowercase().as_str() {
-            "standard" | "gregorian" => Self::Standard,
-            "proleptic_gregorian" => Self::Proleptic,
+        Some(match name.to_ascii_lowercase().replace(['_', '-', ' '], "").as_str() {
+            "standard" | "gregorian" | "utc" | "tai" | "" => Self::Standard,
+            "prolepticgregorian" | "iso8601" => Self::Proleptic,
             "julian" => Self::Julian,
-            "noleap" | "365_day" => Self::NoLeap,
-            "all_leap" | "366_day" => Self::AllLeap,
-            "360_day" => Self::Days360,
+            "noleap" | "365day" | "365days" | "365" => Self::NoLeap,
+            "allleap" | "366day" | "366days" | "366" => Self::AllLeap,
+            "360day" | "360days" | "360" | "uniform30day" => Self::Days360,
             _ => return None,
         })
+    }
+
+    /// Its name in CF.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Standard => "standard",
+            Self::Proleptic => "proleptic_gregorian",
+            Self::Julian => "julian",
+            Self::NoLeap => "noleap",
+            Self::AllLeap => "all_leap",
+            Self::Days360 => "360_day",
+        }
+    }
+
+    /// The instant `months` after `instant`. A day that the month lacks becomes an earlier one.
+    pub fn add_months(self, instant: i128, months: i64) -> i128 {
+        let (year, month, day) = self.date(instant.div_euclid(DAY) as i64);
+        let months = 12 * year + i64::from(month) - 1 + months;
+        let on = |day| (months.div_euclid(12), months.rem_euclid(12) as u32 + 1, day);
+        let date = (1..=day).rev().map(on).find(|&date| self.has(date)).unwrap_or(on(1));
+        i128::from(self.day(date)) * DAY + instant.rem_euclid(DAY)
     }
 
     /// Whether year 1 is written as following year -1.
