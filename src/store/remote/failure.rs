@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 use headers::Header;
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use rustix::io::Errno;
 
 use crate::error::{Error, error, excerpt};
+use crate::store::descriptors_exhausted;
 
 pub type Outcome<T> = Result<T, Failure>;
 
@@ -35,11 +35,10 @@ impl From<tokio::time::error::Elapsed> for Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(cause: reqwest::Error) -> Self {
-        let lacks_descriptors = std::iter::successors(cause.source(), |&cause| cause.source())
-            .filter_map(|cause| Errno::from_io_error(cause.downcast_ref()?))
-            .any(|errno| matches!(errno, Errno::MFILE | Errno::NFILE));
-        let error = if lacks_descriptors {
-            error!(Overloaded, "hyperslab has run out of file descriptors; raise 'ulimit -n'")
+        let exhausted = std::iter::successors(cause.source(), |&cause| cause.source())
+            .find_map(|cause| descriptors_exhausted(cause.downcast_ref()?));
+        let error = if let Some(error) = exhausted {
+            error
         } else if cause.is_timeout() {
             error!(StoreTimeout, "the store did not accept a connection in time")
         } else if cause.is_connect() {
