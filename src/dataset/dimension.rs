@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::time::Units;
-use super::{Coordinate, Variable, anndata, cf, groups_above, is_variable, optional};
+use super::{Coordinate, Variable, anndata, cell_ranger, cf, groups_above, is_variable, optional};
 use crate::array::{Attributes, DataType};
 use crate::catalog::{Node, Snapshot};
 use crate::error::{Result, ensure};
@@ -72,6 +72,11 @@ pub(super) async fn find(
     name: &str,
     len: u64,
 ) -> Result<Option<(String, Arc<Node>)>> {
+    if let Some(inside) = cell_ranger::labels(&*snapshot.node(path).await?, path, name)
+        && let Some(node) = optional(snapshot, &inside).await?
+    {
+        return Ok(Some((inside, node)));
+    }
     for (height, group) in groups_above(path).enumerate() {
         let path = format!("{group}/{name}");
         let Some(node) = optional(snapshot, &path).await? else { continue };

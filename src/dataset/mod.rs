@@ -3,6 +3,7 @@
 //! Every convention is read here and nowhere else, so that slices, views and `/v1/nodes` agree.
 
 mod anndata;
+mod cell_ranger;
 pub mod cf;
 mod coordinate;
 mod decode;
