@@ -46,9 +46,13 @@ pub fn selection(text: &str) {
 
 /// Serves the files in `input`, and reads a part of each array in them.
 pub fn files(input: &[u8]) {
-    let source = Source::in_memory(unpack(input));
+    folder(unpack(input), twox_hash::XxHash3_64::oneshot(input));
+}
+
+pub(crate) fn folder(files: BTreeMap<String, Bytes>, seed: u64) {
+    let source = Source::in_memory(files);
     let catalog = Catalog::new(&ENGINE, [("data".into(), source)].into(), MIB);
-    let mut rng = Rng::with_seed(twox_hash::XxHash3_64::oneshot(input));
+    let mut rng = Rng::with_seed(seed);
     futures::executor::block_on(async {
         let mut walk = catalog.walk("data");
         for _ in 0..MOST_NODES {

@@ -9,6 +9,8 @@ pub enum Swap {
     None,
     /// Every word of this width.
     Words(usize),
+    /// Every word of this width, whose top bit is also flipped: FITS's way to store the other sign.
+    Offset(usize),
     /// Each field of a record, with its size.
     Fields(Vec<(usize, Swap)>),
 }
@@ -41,7 +43,9 @@ impl Swap {
     pub fn apply(&self, elements: &mut [u8]) {
         match self {
             Self::None => {}
-            Self::Words(width) => swap_words(elements, *width),
+            Self::Words(width) => swap_words(elements, *width, false),
+            Self::Offset(1) => elements.iter_mut().for_each(|byte| *byte ^= 0x80),
+            Self::Offset(width) => swap_words(elements, *width, true),
             Self::Fields(fields) => {
                 let size = fields.iter().map(|field| field.0).sum();
                 for mut record in elements.chunks_exact_mut(size) {
@@ -57,11 +61,12 @@ impl Swap {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn swap_words(bytes: &mut [u8], width: usize) {
+fn swap_words(bytes: &mut [u8], width: usize, flip: bool) {
     macro_rules! swap {
         ($word:ty) => {
             for word in bytes.as_chunks_mut().0 {
-                *word = <$word>::from_be_bytes(*word).to_le_bytes();
+                let top = <$word>::from(flip).rotate_right(1);
+                *word = (<$word>::from_be_bytes(*word) ^ top).to_le_bytes();
             }
         };
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Node, Source};
-use crate::error::Result;
-use crate::format::{Description, Probe, icechunk, kit, n5, zarr};
+use crate::error::{Error, Result};
+use crate::format::{Description, Probe, icechunk, kit, n5, parquet, zarr};
 use crate::store::{Entry, Versions};
 
 /// The node whose own metadata lies at `key`.
@@ -34,8 +34,11 @@ async fn describe(source: &Source, probe: &Probe, key: &str) -> Result<Option<De
     let (v2, n5, repository) =
         futures::join!(zarr::detect_v2(probe, key), n5::detect(probe, key), repository,);
     // The store has just said that a key is absent, so this is a web server that hides dot files.
-    let v2 = v2.or_else(|error| if error.is_denied() { Ok(None) } else { Err(error) });
-    [v2, n5, repository].into_iter().find_map(Result::transpose).transpose()
+    let hidden = |error: Error| if error.is_denied() { Ok(None) } else { Err(error) };
+    match [v2.or_else(hidden), n5, repository].into_iter().find_map(Result::transpose) {
+        None if in_source => parquet::partitions::detect(probe, key).await.or_else(hidden),
+        found => found.transpose(),
+    }
 }
 
 /// A source that has no metadata of its own is a plain folder, unless it is one file.

@@ -16,11 +16,17 @@ pub async fn run(subject: Subject) -> anyhow::Result<()> {
     let (service, root) = subject.open(false).await?;
     service.catalog.glance(&root).await?;
     let mut walk = service.catalog.walk(&root);
+    let mut is_readable = false;
     while let Some((path, node)) = walk.next().await {
+        is_readable |= node.as_ref().is_ok_and(|node| node.description.format != "folder");
         let depth = path[root.len()..].matches('/').count();
         let name = path.rsplit('/').next().unwrap_or_default();
         writeln!(std::io::stdout(), "{}{}", "  ".repeat(depth), printable(&line(name, node)))?;
     }
+    anyhow::ensure!(
+        is_readable,
+        "no array or group in a format that is read was found at '{root}'"
+    );
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use anyhow::ensure;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Layers, logging};
+use super::{Layers, logging, printable};
 use crate::catalog::Catalog;
 use crate::http::Server;
 use crate::service::Service;
@@ -72,7 +72,8 @@ async fn greet(server: &Server) {
     let say = |line: String| _ = writeln!(std::io::stdout(), "{line}");
     say(format!("Serving on http://{address}"));
     let Service { catalog, settings, .. } = server.service();
-    let found = tokio::time::timeout(Duration::from_secs(3), example(catalog)).await;
+    let mut reason = None;
+    let found = tokio::time::timeout(Duration::from_secs(3), example(catalog, &mut reason)).await;
     let is_empty = found == Ok(None);
     let (path, route) = found.ok().flatten().unwrap_or((String::new(), "nodes".into()));
     let protected = settings.token.is_some()
@@ -80,16 +81,21 @@ async fn greet(server: &Server) {
     let header = if protected { " -H \"Authorization: Bearer $HYPERSLAB_TOKEN\"" } else { "" };
     say(format!("Try: curl{header} 'http://{address}/v1/{route}'"));
     if is_empty {
-        say("No array was found near the top; `hyperslab info LOCATION` shows why.".into());
+        let why = reason.unwrap_or_else(|| "`hyperslab info LOCATION` shows why.".into());
+        say(format!("No array was found near the top; {}", printable(&why)));
     }
 }
 
 /// The path of an array near the top, and the route to a few of its values.
-async fn example(catalog: &Catalog) -> Option<(String, String)> {
+/// `reason` is given the first failure on the way.
+async fn example(catalog: &Catalog, reason: &mut Option<String>) -> Option<(String, String)> {
     let (mut queue, mut best) = (catalog.sources().keys().cloned().collect::<VecDeque<_>>(), None);
     for _ in 0..24 {
         let Some(path) = queue.pop_front() else { break };
-        let Ok(node) = catalog.glance(&path).await else { continue };
+        let node = catalog.glance(&path).await;
+        let Ok(node) = node.map_err(|error| reason.get_or_insert(error.to_string())) else {
+            continue;
+        };
         let Some(array) = &node.array else {
             let children = catalog.children(&path, None, 8).await.map(|children| children.nodes);
             children

@@ -16,6 +16,12 @@ pub fn zlib(input: &[u8], out: &mut [u8]) -> Result<usize> {
     explain("zlib", decoded, out.len())
 }
 
+/// Deflate without a wrapper, as in zip files.
+pub fn raw(input: &[u8], out: &mut [u8]) -> Result<usize> {
+    let decoded = INFLATER.with_borrow_mut(|inflater| inflater.deflate_decompress(input, out));
+    explain("deflate", decoded, out.len())
+}
+
 pub fn gzip(input: &[u8], out: &mut [u8]) -> Result<usize> {
     let decoded = INFLATER.with_borrow_mut(|inflater| inflater.gzip_decompress(input, out));
     let len = explain("gzip", decoded, out.len())?;

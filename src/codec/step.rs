@@ -19,6 +19,7 @@ pub enum Step {
     Zstd,
     Gzip,
     Zlib,
+    Deflate,
     Blosc,
     /// A little-endian size and one raw block, as numcodecs writes it.
     Lz4,
@@ -108,6 +109,7 @@ impl Step {
             Self::Zstd => zstd::decode(&input.all()?, out, need),
             Self::Blosc => blosc::decode(input, out, need),
             Self::Gzip => deflate::gzip(&input.all()?, out),
+            Self::Deflate => deflate::raw(&input.all()?, out),
             Self::Zlib => deflate::zlib(&input.all()?, out),
             Self::Lz4 => lz4::sized_block(&input.all()?, out),
             Self::Lz4Stream => n5::lz4_stream(&input.all()?, out),
@@ -129,6 +131,11 @@ impl Step {
             Self::Zfp(zfp) => zfp.decode(&input.all()?, out),
             Self::Filter(filter) => filter.decode(&whole_elements(filter.stored.size())?, out),
         }
+    }
+
+    /// Decodes all of `input` into the start of `out`, and returns the decoded length.
+    pub fn decode_into(&self, input: &Bytes, out: &mut [u8]) -> Result<usize> {
+        self.decode(input, out, None)
     }
 
     /// Decodes all of `input` to at most `limit` bytes, allocating little more than it needs.

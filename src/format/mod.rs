@@ -2,15 +2,24 @@
 
 pub mod asdf;
 mod chunked;
+mod contiguous;
+mod fits;
 pub mod icechunk;
 mod indexes;
 pub mod json;
 pub mod kerchunk;
 pub mod kit;
+#[cfg(test)]
+mod mutations;
 pub mod n5;
+mod netcdf3;
+mod numpy;
+pub mod parquet;
 mod probe;
 mod tiff;
+mod unread;
 pub mod zarr;
+mod zip;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

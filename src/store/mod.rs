@@ -122,3 +122,18 @@ pub fn entries_among<'a>(keys: impl Iterator<Item = &'a str>, folder: &str) -> V
         keys.filter_map(|key| key.strip_prefix(&prefix)).map(entry).collect();
     found.into_iter().map(|(name, is_folder)| Entry { name: name.into(), is_folder }).collect()
 }
+
+/// The same among sorted keys, without visiting those further down. `first_from` gives the first
+/// key that is not before its argument.
+pub fn entries_from<'a>(first_from: impl Fn(&str) -> Option<&'a str>, folder: &str) -> Vec<Entry> {
+    let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+    let (mut entries, mut from) = (Vec::new(), prefix.clone());
+    while let Some(rest) = first_from(&from).and_then(|key| key.strip_prefix(&prefix)) {
+        let (name, is_folder) =
+            rest.split_once('/').map_or((rest, false), |(name, _)| (name, true));
+        entries.push(Entry { name: name.into(), is_folder });
+        // '0' is the character after '/'.
+        from = format!("{prefix}{name}{}", if is_folder { '0' } else { '\0' });
+    }
+    entries
+}

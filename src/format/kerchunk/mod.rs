@@ -3,21 +3,22 @@
 mod parse;
 mod recognize;
 mod table;
+mod targets;
 mod template;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use base64::Engine;
 use bytes::Bytes;
 use table::{Table, Target};
+pub use targets::Targets;
 
 use super::kit::File;
 use super::probe::checked_len;
 use super::{Description, Indexes, Large, zarr};
 use crate::error::{Result, ensure, error};
 use crate::grid::Coords;
-use crate::store::{Blob, Entry, Extent, Keys, Object, Origin, SharedStore, Store, Want, join};
+use crate::store::{Blob, Entry, Extent, Keys, Origin, Store, Want, join};
 
 /// The text, and the table as it grows, take up to this many times the file's size.
 const PEAK: u64 = 3;
@@ -37,7 +38,7 @@ pub async fn open(file: File) -> Result<Option<Description>> {
     let (probe, indexes) = (file.probe().clone(), file.probe().indexes.share());
     let mut store = References { file, indexes, remote: None };
     let table = store.table().await?;
-    store.remote = store.remote_origin(&table);
+    store.remote = store.targets(&table).remote_origin(table.urls());
     zarr::root(&probe, Arc::new(store), "kerchunk").await.map(Some)
 }
 
@@ -47,9 +48,6 @@ struct References {
     /// That of a remote target, if there is one.
     remote: Option<Origin>,
 }
-
-/// The objects that one batch of keys refers to, by URL.
-type Objects<'a> = foldhash::HashMap<&'a str, Arc<Object>>;
 
 impl References {
     async fn table(&self) -> Result<Arc<Large<Table>>> {
@@ -65,46 +63,22 @@ impl References {
         self.indexes.get_large(0, PEAK * len, load).await
     }
 
-    fn extent<'a>(
-        &self,
-        table: &'a Arc<Large<Table>>,
-        key: &str,
-        objects: &mut Objects<'a>,
-    ) -> Result<Extent> {
-        let mut object = |url: &'a str| {
-            if let Some(object) = objects.get(url) {
-                return Ok(object.clone());
-            }
-            let object = Object::referred_to(self.follow(url)?).found_in(table.clone());
-            Ok(objects.entry(url).or_insert(object.into()).clone())
-        };
+    fn targets(&self, table: &Arc<Large<Table>>) -> Targets<'_> {
+        Targets::new(&self.file.probe().links, self.file.key(), table.clone())
+    }
+
+    fn extent(&self, table: &Table, key: &str, targets: &mut Targets) -> Result<Extent> {
         let extent = match table.get(key) {
             None => Ok(Extent::Absent),
             Some(Target::Inline(text)) => {
                 inline(text).map(|it| Extent::inline(&self.name(key), it))
             }
-            Some(Target::Whole(url)) => object(url).map(Extent::Whole),
+            Some(Target::Whole(url)) => targets.object(url).map(Extent::Whole),
             Some(Target::Part(url, offset, length)) => {
-                object(url).map(|object| Extent::part(object, offset, length))
+                targets.object(url).map(|object| Extent::part(object, offset, length))
             }
         };
         extent.map_err(|error| error.at(self.name(key)))
-    }
-
-    /// fsspec takes paths and bucket keys as they are written, with nothing percent-encoded.
-    fn follow(&self, url: &str) -> Result<(SharedStore, String)> {
-        let reference: Cow<str> = match url.split_once("://") {
-            Some(("file" | "local", path)) => path.into(),
-            None | Some(("http" | "https", _)) => url.into(),
-            Some(_) => url.replace('%', "%25").replace('#', "%23").replace('?', "%3F").into(),
-        };
-        self.file.probe().links.follow(self.file.key(), &reference)
-    }
-
-    fn remote_origin(&self, table: &Table) -> Option<Origin> {
-        let urls = table.urls().filter(|url| url.contains("://") && !url.starts_with("file:"));
-        let stores = urls.filter_map(|url| Some(self.follow(url).ok()?.0));
-        stores.map(|store| store.origin()).find(|origin| origin.remote)
     }
 }
 
@@ -120,16 +94,16 @@ fn inline(text: &str) -> Result<Bytes> {
 impl Store for References {
     async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
         let (table, name) = (self.table().await?, self.name(key));
-        let opened = self.extent(&table, key, &mut Objects::default())?.open(want).await;
+        let opened = self.extent(&table, key, &mut self.targets(&table))?.open(want).await;
         Ok(opened.map_err(|error| error.at(&name))?.0.map(|blob| blob.renamed(&name)))
     }
 
     async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
         let table = self.table().await?;
-        let mut objects = Objects::default();
+        let mut targets = self.targets(&table);
         cells
             .iter()
-            .map(|cell| self.extent(&table, &keys.of(cell), &mut objects).map(Some))
+            .map(|cell| self.extent(&table, &keys.of(cell), &mut targets).map(Some))
             .collect()
     }
 

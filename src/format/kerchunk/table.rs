@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::{Result, ensure};
-use crate::store::Entry;
+use crate::store::{Entry, entries_from};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target<'a> {
@@ -72,17 +72,7 @@ impl Table {
 
     /// What lies directly below `folder`, without visiting the keys further down.
     pub fn entries(&self, folder: &str) -> Vec<Entry> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let (mut entries, mut row) = (Vec::new(), self.position(&prefix));
-        while let Some((span, _)) = self.rows.get(row)
-            && let Some(rest) = span.of(&self.text).strip_prefix(&prefix)
-        {
-            let child = rest.split_once('/').map(|(name, _)| name);
-            entries.push(Entry { name: child.unwrap_or(rest).into(), is_folder: child.is_some() });
-            // '0' is the character after '/'.
-            row = child.map_or(row + 1, |name| self.position(&format!("{prefix}{name}0")));
-        }
-        entries
+        entries_from(|first| Some(self.rows.get(self.position(first))?.0.of(&self.text)), folder)
     }
 }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::error::{Result, ensure, error};
-use crate::format::{Address, Indexes, Locator, Probe};
+use crate::format::{Address, Indexes, Large, Locator, Probe};
 use crate::grid::Coords;
 use crate::memory::KIB;
 use crate::store::{Blob, Extent, Object, Origin, Versions, Want, Watch};
@@ -186,6 +186,16 @@ impl File {
         load: impl Future<Output = Result<(T, u64)>>,
     ) -> Result<Arc<T>> {
         self.0.indexes.get(id, load).await
+    }
+
+    /// The same, for something that takes up to `peak` bytes while it is being made.
+    pub async fn cached_large<T: Any + Send + Sync>(
+        &self,
+        id: u128,
+        peak: u64,
+        load: impl Future<Output = Result<(T, u64)>>,
+    ) -> Result<Arc<Large<T>>> {
+        self.0.indexes.get_large(id, peak, load).await
     }
 
     /// The file that this one refers to, by the rules for links. Its version goes into `watch`.

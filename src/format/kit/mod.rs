@@ -23,8 +23,10 @@ pub struct FileFormat {
 impl FileFormat {
     fn has_ending_of(&self, key: &str) -> bool {
         let name = key.rsplit('/').next().filter(|name| !FOLDER_METADATA.contains(name));
-        let ending = name.and_then(|name| name.rsplit_once('.')).map(|(_, ending)| ending);
-        ending.is_some_and(|ending| self.endings.iter().any(|own| own.eq_ignore_ascii_case(ending)))
+        let mut endings = name
+            .into_iter()
+            .flat_map(|name| name.match_indices('.').map(move |(dot, _)| &name[dot + 1..]));
+        endings.any(|ending| self.endings.iter().any(|own| own.eq_ignore_ascii_case(ending)))
     }
 }
 

@@ -1,0 +1,137 @@
+//! preffs: one table with a `key` column. The rows that share a key are joined, in their order.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+
+use super::table::{Column, Holds, MAGIC, Table};
+use super::{Rows, peak};
+use crate::error::{Result, ensure, error};
+use crate::format::kerchunk::Targets;
+use crate::format::kit::File;
+use crate::format::probe::checked_len;
+use crate::format::{Description, Large, zarr};
+use crate::grid::Coords;
+use crate::store::{Blob, Entry, Extent, Keys, Origin, Store, Want, entries_from, join};
+
+const READS_AT_ONCE: usize = 8;
+
+pub async fn open(file: File) -> Result<Option<Description>> {
+    if !file.start().starts_with(MAGIC) {
+        return Ok(None);
+    }
+    checked_len(file.name(), file.len(), file.limit())?;
+    let mut store = Preffs { file: file.clone(), remote: None };
+    let index = store.index().await?;
+    store.remote = store.targets(&index).remote_origin(index.rows.urls());
+    zarr::root(file.probe(), Arc::new(store), "preffs").await.map(Some)
+}
+
+struct Index {
+    rows: Rows,
+    keys: Column,
+    /// The rows, by their keys and then as they were written.
+    order: Vec<u32>,
+}
+
+impl Index {
+    fn parse(bytes: &Bytes, limit: u64) -> Result<(Self, u64)> {
+        let mut table = Table::open(bytes, limit)?;
+        ensure!(table.has("key"), Unsupported, "a Parquet table without references is not read");
+        let (keys, rows) = (table.column("key", Holds::Bytes)?, Rows::read(&mut table)?);
+        let is_text = |row| keys.bytes(row).is_some_and(|key| str::from_utf8(key).is_ok());
+        ensure!((0..rows.len).all(is_text), Damaged, "a key is missing, or is not UTF-8 text");
+        let mut order: Vec<_> = (0..rows.len as u32).collect();
+        order.sort_by_key(|&row| keys.bytes(row as usize));
+        let footprint = rows.footprint() + keys.footprint() + size_of_val(&order[..]) as u64;
+        Ok((Self { rows, keys, order }, footprint))
+    }
+
+    /// The keys that are not before `first`, with their rows.
+    fn from(&self, first: &str) -> impl Iterator<Item = (&str, usize)> + use<'_> {
+        let key = |row: u32| self.keys.bytes(row as usize).unwrap_or_default();
+        let later = &self.order[self.order.partition_point(|&row| key(row) < first.as_bytes())..];
+        later.iter().map(move |&row| (str::from_utf8(key(row)).unwrap_or_default(), row as usize))
+    }
+}
+
+struct Preffs {
+    file: File,
+    /// That of a remote target, if there is one.
+    remote: Option<Origin>,
+}
+
+impl Preffs {
+    async fn index(&self) -> Result<Arc<Large<Index>>> {
+        let (len, limit) = (self.file.len(), self.file.limit());
+        let load = async { Index::parse(&self.file.read_once(0..len).await?, limit) };
+        let index = self.file.cached_large(0, peak(len, limit), load).await;
+        index.map_err(|error| error.at(self.file.name()))
+    }
+
+    fn targets(&self, index: &Arc<Large<Index>>) -> Targets<'_> {
+        Targets::new(&self.file.probe().links, self.file.key(), index.clone())
+    }
+
+    fn extent(&self, index: &Index, key: &str, targets: &mut Targets) -> Result<Extent> {
+        let name = self.name(key);
+        let rows = index.from(key).take_while(|(own, _)| *own == key);
+        let parts = rows.map(|(_, row)| index.rows.extent(row, &name, targets));
+        let mut parts: Vec<_> = parts.collect::<Result<_>>().map_err(|error| error.at(&name))?;
+        if parts.len() > 1 {
+            let (place, joined) = (name.clone(), joined(parts, self.file.limit()));
+            let joined = joined.map(move |bytes| bytes.map_err(|error| error.at(place)));
+            return Ok(Extent::Assembled(name, joined.boxed()));
+        }
+        Ok(parts.pop().unwrap_or(Extent::Absent))
+    }
+}
+
+async fn joined(parts: Vec<Extent>, limit: u64) -> Result<Bytes> {
+    let opened = parts.into_iter().map(|part| part.open(Want::All(limit / READS_AT_ONCE as u64)));
+    let mut opened = futures::stream::iter(opened.collect::<Vec<_>>()).buffered(READS_AT_ONCE);
+    let mut bytes = Vec::new();
+    while let Some((blob, _)) = opened.try_next().await? {
+        let blob = blob.ok_or_else(|| error!(Damaged, "one of its rows refers to nothing"))?;
+        ensure!(
+            bytes.len() as u64 + blob.len() <= limit,
+            TooLarge,
+            "its parts are longer than the limit, max_metadata, which is {limit}"
+        );
+        bytes.extend_from_slice(&blob.read(0..blob.len()).await?);
+        blob.confirm()?;
+    }
+    Ok(bytes.into())
+}
+
+#[async_trait::async_trait]
+impl Store for Preffs {
+    async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
+        let (index, name) = (self.index().await?, self.name(key));
+        let opened = self.extent(&index, key, &mut self.targets(&index))?.open(want).await;
+        Ok(opened.map_err(|error| error.at(&name))?.0.map(|blob| blob.renamed(&name)))
+    }
+
+    async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
+        let index = self.index().await?;
+        let mut targets = self.targets(&index);
+        cells
+            .iter()
+            .map(|cell| self.extent(&index, &keys.of(cell), &mut targets).map(Some))
+            .collect()
+    }
+
+    async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
+        let index = self.index().await?;
+        Ok(Some(entries_from(|first| Some(index.from(first).next()?.0), folder)))
+    }
+
+    fn origin(&self) -> Origin {
+        self.remote.unwrap_or_else(|| self.file.origin())
+    }
+
+    fn name(&self, key: &str) -> String {
+        join(self.file.name(), key)
+    }
+}
