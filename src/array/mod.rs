@@ -10,6 +10,8 @@ mod number;
 mod piece;
 mod slab;
 mod swap;
+#[cfg(test)]
+mod tests;
 pub mod time;
 pub mod varlen;
 

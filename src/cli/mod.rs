@@ -116,7 +116,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     _ = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
     let runtime =
         tokio::runtime::Builder::new_multi_thread().thread_name("http").enable_all().build();
-    runtime.context("cannot start threads")?.block_on(async {
+    let runtime = runtime.context("cannot start threads")?;
+    let outcome = runtime.block_on(async {
         match command {
             Command::Serve(arguments) => serve::run(arguments).await?,
             Command::Info(subject) => info::run(subject).await?,
@@ -134,7 +135,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             }
         }
         Ok(ExitCode::SUCCESS)
-    })
+    });
+    // A call to a lost file system may never return.
+    runtime.shutdown_background();
+    outcome
 }
 
 /// Text from a file, made unable to steer a terminal.

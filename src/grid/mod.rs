@@ -7,6 +7,8 @@ mod parts;
 mod pick;
 mod place;
 mod take;
+#[cfg(test)]
+pub mod tests;
 
 pub use axis::Axis;
 pub use cut::{Cost, Cuts};

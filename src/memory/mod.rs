@@ -3,6 +3,8 @@
 mod budget;
 mod buffer;
 mod pool;
+#[cfg(test)]
+mod tests;
 
 pub use budget::Budget;
 pub use buffer::Buffer;

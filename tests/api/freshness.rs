@@ -30,12 +30,6 @@ fn shard(values: [i32; 4]) -> Vec<u8> {
     std::fs::read(folder.path().join("c/0")).unwrap()
 }
 
-/// Replaces a file at once, as object stores and careful writers do.
-fn replace(path: &Path, bytes: &[u8]) {
-    put(path.with_extension("new"), bytes);
-    std::fs::rename(path.with_extension("new"), path).unwrap();
-}
-
 #[test]
 fn appends_rewrites_new_chunks_and_removals_show_once_max_age_has_passed() {
     let plain = |len| metadata("int32", &[len], &[4], json!({}));

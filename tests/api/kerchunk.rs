@@ -150,22 +150,6 @@ fn rewritten_references_and_targets_show() {
 }
 
 #[test]
-fn a_table_that_was_dropped_for_room_is_read_again() {
-    let folder = tempdir().unwrap();
-    // Together they outweigh the least memory for tables, which is 16 MiB.
-    let references = json!({".zarray": zarray(2), "0": "AB", "notes": "x".repeat(4 << 20)});
-    (0..6).for_each(|n| put(folder.path().join(format!("{n}.json")), references.to_string()));
-    let store = MockStore::start(&folder);
-    let flags = ["--working-memory", "16MiB", "--cache-size", "0", "--max-age", "1h"];
-    let server = Server::on(&store.url, &flags);
-    for _ in 0..2 {
-        store.take();
-        (0..6).for_each(|n| assert_eq!(server.values(&format!("{n}.json")), json!([65, 66])));
-    }
-    assert!(store.take().iter().any(|seen| seen.bytes > 4 << 20));
-}
-
-#[test]
 fn a_url_on_the_command_line_runs_through_the_file() {
     let folder = folder_with(&json!({"g/a/.zarray": zarray(2), "g/a/0": ["ramp.bin", 4, 2]}));
     let url = format!("{}/refs.json/g/a", MockStore::start(&folder).url);

@@ -198,3 +198,29 @@ impl Drop for OpenFile {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Kind;
+
+    #[tokio::test]
+    async fn a_store_whose_calls_hang_times_out_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a"), "x").unwrap();
+        let store =
+            |timeout| LocalStore::new(folder.path().into(), vec![], Duration::ZERO, timeout);
+        let (lost, sound) = (store(Duration::from_millis(50)), store(Duration::from_secs(60)));
+        let (gate, mut calls) = (Arc::new(tokio::sync::RwLock::new(())), Vec::new());
+        let closed = gate.write().await;
+        for gate in std::iter::repeat_n(gate.clone(), 100) {
+            calls.push(lost.0.blocking.run(move || Ok(*gate.blocking_read())));
+        }
+        assert!(futures::future::join_all(calls).await.iter().all(Result::is_err));
+        let error = lost.open("a", Want::Nothing).await.err().unwrap();
+        assert_eq!(error.kind(), Kind::StoreTimeout);
+        let blob = sound.open("a", Want::Nothing).await.unwrap().unwrap();
+        assert_eq!(blob.read(0..1).await.unwrap(), "x");
+        drop(closed);
+    }
+}

@@ -36,6 +36,12 @@ pub fn put(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
     std::fs::write(path, content).unwrap();
 }
 
+/// Replaces a file at once, as object stores and careful writers do.
+pub fn replace(path: &Path, bytes: &[u8]) {
+    put(path.with_extension("new"), bytes);
+    std::fs::rename(path.with_extension("new"), path).unwrap();
+}
+
 /// Waits up to ten seconds for `condition`.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {

@@ -47,6 +47,8 @@ pub enum Fault {
     IgnoreRange,
     /// Sends no ETag, and so ignores preconditions.
     NoEtag,
+    /// Sends the time of each file's last change, and not one old date for all.
+    TrueDates,
 }
 
 type Policy = Arc<dyn Fn(&Seen) -> Fault + Send + Sync>;
@@ -170,6 +172,14 @@ impl State {
         (size, metadata.ino(), metadata.modified().unwrap()).hash(&mut hasher);
         let etag = format!("\"{:x}\"", hasher.finish());
         let mut headers = "Last-Modified: Tue, 14 Nov 2023 22:13:20 GMT\r\n".to_owned();
+        if matches!(fault, Fault::TrueDates) {
+            let mut dates = Vec::new();
+            headers::Header::encode(
+                &headers::LastModified::from(metadata.modified().unwrap()),
+                &mut dates,
+            );
+            headers = format!("Last-Modified: {}\r\n", dates[0].to_str().unwrap());
+        }
         if matches!(fault, Fault::NoEtag) {
             headers.clear();
         } else if seen.if_match.as_ref().is_some_and(|wanted| *wanted != etag) {
