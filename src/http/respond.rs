@@ -24,6 +24,7 @@ use super::compress::{Coding, SMALLEST};
 use super::conditions::{Conditions, Verdict};
 use super::problem::Problem;
 use crate::error::{Error, Result, error};
+use crate::memory::Buffer;
 use crate::query::Payload;
 use crate::read::Engine;
 
@@ -47,6 +48,19 @@ fn etag<'a>(parts: impl IntoIterator<Item = &'a Bytes>, coding: Option<Coding>) 
 
 fn vary_by_coding(headers: &mut HeaderMap) {
     headers.append(header::VARY, HeaderValue::from_static("accept-encoding"));
+}
+
+struct ByteCount(u64);
+
+impl std::io::Write for ByteCount {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0 += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 /// What the request says about how its answer is to be sent.
@@ -81,14 +95,20 @@ impl Reply {
         cache_control: HeaderValue,
         document: &impl Serialize,
     ) -> Result<Response> {
-        let bytes = serde_json::to_vec(document)
-            .map_err(|cause| error!(Internal, "cannot write JSON: {cause}"))?;
+        let failed = |cause| error!(Internal, "cannot write JSON: {cause}");
+        // Attributes may be large, so a document is paid for before it is written.
+        let mut len = ByteCount(0);
+        serde_json::to_writer(&mut len, document).map_err(failed)?;
+        let permit = self.engine.budget.bodies.reserve(len.0, len.0).await?;
+        let mut bytes = Buffer::new(len.0 as usize);
+        serde_json::to_writer(&mut bytes[..], document).map_err(failed)?;
+        bytes.charge([permit]);
         let media_type = HeaderValue::from_static("application/json");
         let headers = HeaderMap::from_iter([
             (header::CONTENT_TYPE, media_type),
             (header::CACHE_CONTROL, cache_control),
         ]);
-        self.send(headers, Some(bytes.len() as u64), stream::iter([Ok(bytes.into())]).boxed()).await
+        self.send(headers, Some(len.0), stream::iter([Ok(bytes.freeze())]).boxed()).await
     }
 
     /// Sends `body`, which is `length` long if that is known.
