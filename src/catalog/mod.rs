@@ -112,7 +112,8 @@ impl Catalog {
                 self.through_parent(source, &probe, parent, name, since).await?
             }
         };
-        let node = node.ok_or_else(|| no_node(path))?.or_sparse(&self.0.engine, &probe).await?;
+        let node =
+            node.ok_or_else(|| no_node(path))?.or_sparse(&self.0.engine, &probe, &key).await?;
         let bytes = node.footprint();
         Ok(Fresh::new(Arc::new(node), probe.watch.finish(), bytes))
     }
@@ -205,10 +206,7 @@ impl Catalog {
 }
 
 pub fn no_node(path: &str) -> Error {
-    let endings = [".nc", ".nc4", ".h5", ".hdf5", ".h5ad"];
-    let is_hdf5 = path.split('/').any(|name| endings.iter().any(|ending| name.ends_with(ending)));
-    let hint = if is_hdf5 { "; HDF5 and NetCDF are read through kerchunk references" } else { "" };
-    error!(NotFound, "there is no array or group at '{}'{hint}", excerpt(path))
+    error!(NotFound, "there is no array or group at '{}'", excerpt(path))
 }
 
 /// Also the answer for a source that the caller may not see.

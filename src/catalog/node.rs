@@ -60,9 +60,9 @@ impl Node {
     }
 
     /// The node, as an array if it is a group that holds a sparse matrix.
-    pub(super) async fn or_sparse(self, engine: &Engine, probe: &Probe) -> Result<Self> {
+    pub(super) async fn or_sparse(self, engine: &Engine, probe: &Probe, key: &str) -> Result<Self> {
         let Some(Sparse { values, grid, codecs }) =
-            sparse::open(engine, probe, &self.description).await?
+            sparse::open(engine, probe, key, &self.description).await?
         else {
             return Ok(self);
         };

@@ -7,6 +7,7 @@ mod chain;
 mod checksum;
 mod deflate;
 mod filter;
+pub mod hdf5;
 mod lz4;
 mod n5;
 mod pcodec;

@@ -4,6 +4,7 @@ pub mod asdf;
 mod chunked;
 mod contiguous;
 mod fits;
+mod hdf5;
 pub mod icechunk;
 mod indexes;
 pub mod json;

@@ -1,17 +1,17 @@
-//! AnnData's and binsparse's descriptions of a matrix.
+//! How AnnData, binsparse, Cell Ranger and cooler describe a matrix.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::group::Group;
 use super::matrix::{Matrix, Member, Starts};
 use super::mirror::{Reflection, Structure};
-use crate::array::{ArrayInfo, Attributes, DataType, Number, with_number};
+use crate::array::{ArrayInfo, Attributes, DataType, Number, numbers, with_number};
 use crate::error::{Result, bail, ensure, excerpt};
-use crate::format::{Content, Description, Probe, json, unique_id, zarr};
+use crate::format::{json, unique_id};
 use crate::grid::Axis;
-use crate::read::{Dense, Reading, SharedValues};
-use crate::store::join;
+use crate::read::Reading;
 
 /// What a group's attributes say of its arrays.
 #[derive(Default)]
@@ -31,6 +31,7 @@ struct Scheme {
     boolean: bool,
     duplicates_add: bool,
     structure: Option<Structure>,
+    dims: Option<[&'static str; 2]>,
 }
 
 fn anndata(attributes: &Attributes) -> Result<Option<Scheme>> {
@@ -89,6 +90,7 @@ fn binsparse(description: &Value) -> Result<Scheme> {
         structure: json::optional::<String>(members, "structure")?
             .as_deref()
             .map_or(Ok(None), structure)?,
+        dims: None,
     })
 }
 
@@ -103,39 +105,87 @@ fn structure(name: &str) -> Result<Option<Structure>> {
     Ok(Some(Structure { reflection, lower: triangle == "lower" }))
 }
 
-async fn member(probe: &Probe, prefix: &str, name: &str) -> Result<Option<Member>> {
-    if name.is_empty() {
-        return Ok(None);
+/// Cell Ranger's matrix has no attributes. It is features by cells, and holds the labels of both.
+async fn cell_ranger(group: &Group<'_>, reading: &Reading) -> Result<Option<Scheme>> {
+    for name in ["barcodes", "shape", "indptr"] {
+        if group.find(name).await?.is_none() {
+            return Ok(None);
+        }
     }
-    let key = join(prefix, name);
-    let name = probe.store.name(&key);
-    let Some(Description { content: Content::Array { chunked, .. }, .. }) =
-        zarr::detect(probe, &key).await?
-    else {
-        bail!(Damaged, "{name}: the sparse matrix needs this array, and it is missing");
-    };
-    let [len] = chunked.info.shape[..] else { bail!(Damaged, "{name}: it does not have one axis") };
-    let (dtype, codecs) = (chunked.info.dtype.clone(), chunked.codecs.clone());
-    let values: SharedValues = Arc::new(Dense::new(chunked));
-    Ok(Some(Member { name, len, dtype, codecs, values }))
+    let Some(shape) = group.member("shape").await? else { return Ok(None) };
+    let stored = shape.read(reading, 0..shape.len.min(3)).await?;
+    let lengths: Vec<_> = with_number!(&shape.dtype,
+        T => numbers::<T>(&stored.values).map(|n| n.to_f64() as u64).collect(), else Vec::new());
+    let Ok(lengths) = lengths.try_into() else { bail!(Damaged, "its shape is not two numbers") };
+    // Before version 3, the features were genes.
+    let rows = if group.find("genes").await?.is_some() { "genes" } else { "features" };
+    Ok(Some(Scheme {
+        name: "cell ranger csc".into(),
+        shape: lengths,
+        by_column: true,
+        pointers: "indptr",
+        indices: "indices",
+        values: "data",
+        duplicates_add: true,
+        dims: Some([rows, "barcodes"]),
+        ..Default::default()
+    }))
 }
 
-/// The matrix at `prefix`, if `attributes` say that there is one.
-pub async fn matrix(
-    probe: &Probe,
+/// The `pixels` of a cooler, whose own attributes are `cooler`.
+fn cooler(cooler: &Attributes) -> Result<Scheme> {
+    let bins = json::required(cooler, "nbins")?;
+    // Before version 3 there was one mode, and no attribute for it.
+    let structure = match json::optional::<String>(cooler, "storage-mode")?.as_deref() {
+        None | Some("symmetric-upper") => structure("symmetric_upper")?,
+        Some("square") => None,
+        Some(other) => bail!(Unsupported, "the storage mode '{}' is not supported", excerpt(other)),
+    };
+    Ok(Scheme {
+        name: "cooler".into(),
+        shape: [bins, bins],
+        pointers: "../indexes/bin1_offset",
+        indices: "bin2_id",
+        values: "count",
+        structure,
+        dims: Some(["bin1", "bin2"]),
+        ..Default::default()
+    })
+}
+
+async fn scheme(
+    group: &Group<'_>,
     reading: &Reading,
-    prefix: &str,
+    attributes: &Attributes,
+) -> Result<Option<Scheme>> {
+    if let Some(description) = attributes.get("binsparse") {
+        return binsparse(description).map(Some);
+    }
+    if let Some(scheme) = anndata(attributes)? {
+        return Ok(Some(Scheme {
+            dims: group.is_in_anndata().then_some(["obs", "var"]),
+            ..scheme
+        }));
+    }
+    let Some(parent) = group.parent().await? else { return Ok(None) };
+    if parent.attributes.get("format").is_some_and(|format| format == "HDF5::Cooler") {
+        let is_pixels = group.find("bin2_id").await?.and(group.find("count").await?).is_some();
+        return is_pixels.then(|| cooler(&parent.attributes)).transpose();
+    }
+    cell_ranger(group, reading).await
+}
+
+/// The matrix that `group` holds, if it holds one.
+pub async fn matrix(
+    group: &Group<'_>,
+    reading: &Reading,
     attributes: &Attributes,
 ) -> Result<Option<Matrix>> {
-    let name = probe.store.name(prefix);
-    let at_group =
-        |error: crate::error::Error| if name.is_empty() { error } else { error.at(&name) };
-    let scheme = match attributes.get("binsparse") {
-        None => anndata(attributes),
-        Some(description) => binsparse(description).map(Some),
+    let at_group = |error| group.blame(error);
+    let Some(scheme) = scheme(group, reading, attributes).await.map_err(at_group)? else {
+        return Ok(None);
     };
-    let Some(scheme) = scheme.map_err(at_group)? else { return Ok(None) };
-    let open = |name| member(probe, prefix, name);
+    let open = |name| group.member(name);
     let (pointers, numbers, indices, values, fill) = futures::try_join!(
         open(scheme.pointers),
         open(scheme.numbers),
@@ -151,10 +201,8 @@ pub async fn matrix(
         bail!(Internal, "a sparse layout lacks an array");
     };
     let mut info = ArrayInfo::new(scheme.shape.into(), value_type(&scheme, &values)?)?;
-    if scheme.duplicates_add
-        && (prefix == "X" || prefix.ends_with("/X") || prefix.rsplit('/').nth(1) == Some("layers"))
-    {
-        info.dims = vec![Some("obs".into()), Some("var".into())];
+    if let Some(dims) = scheme.dims {
+        info.dims = dims.map(|name| Some(name.into())).into();
     }
     let major = usize::from(scheme.by_column);
     check(&scheme, &info, &starts, &indices, &values).map_err(at_group)?;

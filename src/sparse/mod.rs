@@ -5,6 +5,7 @@
 mod arithmetic;
 mod batch;
 mod describe;
+mod group;
 mod lines;
 mod matrix;
 mod mirror;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::group::Group;
 use crate::error::Result;
 use crate::format::{Content, Description, Probe};
 use crate::grid::Axis;
@@ -29,21 +31,24 @@ pub struct Sparse {
     pub codecs: Vec<Value>,
 }
 
-/// The matrix or stack that `group` is, if its attributes say that it is one.
-pub async fn open(engine: &Engine, probe: &Probe, group: &Description) -> Result<Option<Sparse>> {
-    let Content::Folder { store, prefix } = &group.content else { return Ok(None) };
-    let probe = probe.on(store.clone());
-    if let Some(layout) = group.attributes.get("sparse_blocks") {
-        return stack::open(engine, &probe, prefix, layout).await.map(Some);
+/// The matrix or stack that the node at `key` is, if it is a group that holds one.
+pub async fn open(
+    engine: &Engine,
+    probe: &Probe,
+    key: &str,
+    node: &Description,
+) -> Result<Option<Sparse>> {
+    let (probe, key, tree) = match &node.content {
+        Content::Folder { store, prefix } => (&probe.on(store.clone()), prefix.as_str(), None),
+        Content::Tree(tree) if node.format == "hdf5" => (probe, key, Some(tree)),
+        _ => return Ok(None),
+    };
+    if let Some(layout) = node.attributes.get("sparse_blocks").filter(|_| tree.is_none()) {
+        return stack::open(engine, probe, key, layout).await.map(Some);
     }
-    let Some(matrix) = describe::matrix(
-        &probe,
-        &Reading::for_metadata(engine, &probe.watch),
-        prefix,
-        &group.attributes,
-    )
-    .await?
-    else {
+    let (group, reading) =
+        (Group { probe, key, tree }, Reading::for_metadata(engine, &probe.watch));
+    let Some(matrix) = describe::matrix(&group, &reading, &node.attributes).await? else {
         return Ok(None);
     };
     let grid =

@@ -6,6 +6,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::arithmetic::{common_type, convert};
+use super::group::Group;
 use super::matrix::Matrix;
 use super::{Sparse, describe};
 use crate::array::{ArrayInfo, Attributes, DataType, Piece, Sink, SparsePiece};
@@ -40,13 +41,8 @@ impl Blocks {
             if let Some(group) = zarr::detect(&probe, &key).await? {
                 if let Content::Folder { store, .. } = &group.content {
                     let reading = Reading::for_metadata(engine, &probe.watch);
-                    matrix = describe::matrix(
-                        &probe.on(store.clone()),
-                        &reading,
-                        &key,
-                        &group.attributes,
-                    )
-                    .await?;
+                    let arrays = Group { probe: &probe.on(store.clone()), key: &key, tree: None };
+                    matrix = describe::matrix(&arrays, &reading, &group.attributes).await?;
                 }
                 ensure!(
                     matrix.is_some(),

@@ -1,7 +1,7 @@
 //! Every format that is one file.
 
 use super::FileFormat;
-use crate::format::{asdf, fits, kerchunk, netcdf3, numpy, parquet, tiff, unread, zip};
+use crate::format::{asdf, fits, hdf5, kerchunk, netcdf3, numpy, parquet, tiff, unread, zip};
 
 pub const FORMATS: &[FileFormat] = &[
     FileFormat { endings: &["asdf"], open: |file| Box::pin(asdf::open(file)) },
@@ -15,6 +15,7 @@ pub const FORMATS: &[FileFormat] = &[
         endings: &["nc", "nc3", "cdf", "netcdf"],
         open: |file| Box::pin(netcdf3::open(file)),
     },
+    FileFormat { endings: hdf5::ENDINGS, open: |file| Box::pin(hdf5::open(file)) },
     FileFormat { endings: &["fits", "fit", "fts", "fz"], open: |file| Box::pin(fits::open(file)) },
     FileFormat { endings: &["npy"], open: |file| Box::pin(numpy::open(file)) },
     FileFormat { endings: &["zip", "ozx", "npz"], open: |file| Box::pin(zip::open(file)) },

@@ -1,0 +1,147 @@
+//! What netCDF-C hides or renames in the HDF5 file that holds a NetCDF-4 dataset.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::attributes::{self, Attributes};
+use super::file::{Hdf5, Kept, all};
+use super::header::Header;
+use super::links::Link;
+use super::messages::Dataspace;
+use super::object::Object;
+use crate::array::{Attributes as Members, DataType};
+use crate::error::{Kind, Result};
+
+/// Marks a variable that has a dimension's name, and is not its coordinate.
+const NOT_A_COORDINATE: &str = "_nc4_non_coord_";
+const ONLY_A_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variable";
+const MARKS: [&str; 2] = ["_NCProperties", "_nc3_strict"];
+const HIDDEN: [&str; 6] =
+    ["CLASS", "NAME", "_Netcdf4Dimid", "_Netcdf4Coordinates", "_IsNetcdf4", "_SuperblockVersion"];
+
+pub fn has_netcdf_ending(h5: &Hdf5) -> bool {
+    super::ends_in(&h5.file, &["nc", "nc4", "cdf"])
+}
+
+/// Files from before netCDF-C 4.4.1 have no mark, and are known only by their names.
+pub async fn is_netcdf(h5: &Hdf5, root: &Header) -> Result<bool> {
+    Ok(has_netcdf_ending(h5)
+        || attributes::names(h5, root).await?.iter().any(|name| MARKS.contains(&name.as_str())))
+}
+
+/// The attributes without the library's own. A list of one value is that value.
+pub fn attributes(mut members: Members) -> Members {
+    members.retain(|name, _| !HIDDEN.iter().chain(&MARKS).any(|hidden| hidden == name));
+    for value in members.values_mut() {
+        if let Some([only]) = value.as_array_mut().map(Vec::as_mut_slice) {
+            *value = only.take();
+        }
+    }
+    members
+}
+
+/// Whether a dataset only stands for a dimension that has no variable. It holds no values.
+pub fn is_placeholder(attributes: &Attributes) -> bool {
+    attributes.text("NAME").is_some_and(|name| name.starts_with(ONLY_A_DIMENSION))
+}
+
+pub fn shown_name(stored: &str) -> &str {
+    stored.strip_prefix(NOT_A_COORDINATE).unwrap_or(stored)
+}
+
+pub async fn link(group: &Object, name: &str) -> Result<Option<Link>> {
+    let links = &group.links().await?.by_name;
+    Ok(links.get(&format!("{NOT_A_COORDINATE}{name}")).or(links.get(name)).cloned())
+}
+
+pub async fn names(group: &Object) -> Result<Vec<String>> {
+    let (links, datasets) = (group.links().await?, datasets(group).await?);
+    let hidden = datasets.iter().filter(|one| one.is_placeholder).map(|one| one.address);
+    let hidden: std::collections::HashSet<_> = hidden.collect();
+    let shown = links
+        .by_name
+        .iter()
+        .filter(|(_, link)| !matches!(link, Link::Hard(at) if hidden.contains(at)));
+    let names: std::collections::BTreeSet<_> =
+        shown.map(|(name, _)| shown_name(name).into()).collect();
+    Ok(names.into_iter().collect())
+}
+
+/// What a dataset says of the dimensions of its group.
+pub struct Summary {
+    pub address: u64,
+    pub is_placeholder: bool,
+    /// The number of the dimension that it is the scale of.
+    pub dimension: Option<u64>,
+    /// The number and the stored length of each of its axes.
+    pub axes: Vec<(u64, u64)>,
+}
+
+/// The numbers of the dimensions of a variable, if it states them.
+pub fn dimension_numbers(attributes: &Attributes) -> Vec<u64> {
+    let numbers = attributes.values.get("_Netcdf4Coordinates").and_then(Value::as_array);
+    numbers.into_iter().flatten().filter_map(Value::as_u64).collect()
+}
+
+/// One damaged dataset fails by itself, and does not take its group with it.
+pub fn unless_damaged<T>(result: Result<Option<T>>) -> Result<Option<T>> {
+    match result {
+        Err(error)
+            if matches!(error.kind(), Kind::Damaged | Kind::Unsupported | Kind::TooLarge) =>
+        {
+            Ok(None)
+        }
+        other => other,
+    }
+}
+
+/// Every dataset of a group. All their headers are read at once.
+pub async fn datasets(group: &Object) -> Result<Arc<Vec<Summary>>> {
+    let h5 = &group.h5;
+    let summarize = |address: u64| async move {
+        let header = Header::read(h5, address).await?;
+        if !header.is_dataset() {
+            return Ok(None);
+        }
+        let (attributes, space) =
+            futures::try_join!(Attributes::read(h5, &header), Dataspace::of(h5, &header))?;
+        Ok(Some(Summary {
+            address,
+            is_placeholder: is_placeholder(&attributes),
+            dimension: attributes
+                .text("CLASS")
+                .and(attributes.values.get("_Netcdf4Dimid"))
+                .and_then(Value::as_u64),
+            axes: dimension_numbers(&attributes).into_iter().zip(space.shape).collect(),
+        }))
+    };
+    let load = async {
+        let links = group.links().await?;
+        let found = all(links
+            .by_address
+            .keys()
+            .map(|&at| async move { unless_damaged(summarize(at).await) }));
+        let datasets: Vec<_> = found.await?.into_iter().flatten().collect();
+        let bytes = 2 * size_of_val(&*datasets) as u64;
+        Ok((datasets, bytes))
+    };
+    h5.cached(Kept::Variables, group.address, 0, load).await
+}
+
+/// What netCDF-C reads past the end of a variable that has no fill value of its own.
+pub fn default_fill(dtype: &DataType) -> Option<Vec<u8>> {
+    const FLOAT: f64 = 9.969_209_968_386_869e36;
+    let integer = |value: i128| value.to_le_bytes()[..dtype.size()].to_vec();
+    Some(match dtype {
+        DataType::Int8 | DataType::Int16 | DataType::Int32 => {
+            integer(1 - (1 << (8 * dtype.size() - 1)))
+        }
+        DataType::UInt8 | DataType::UInt16 | DataType::UInt32 => integer(-1),
+        DataType::Int64 => integer(i128::from(i64::MIN) + 2),
+        DataType::UInt64 => integer(-2),
+        DataType::Float32 => (FLOAT as f32).to_le_bytes().into(),
+        DataType::Float64 => FLOAT.to_le_bytes().into(),
+        _ => return None,
+    })
+}
