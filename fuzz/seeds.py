@@ -25,15 +25,18 @@ TARGETS = {
 }
 
 
+def entry(file: Path, root: Path) -> bytes:
+    return f"{file.relative_to(root)}\n".encode() + file.read_bytes() + SEPARATOR
+
+
 def pack(node: Path, largest: int = LARGEST) -> bytes:
     """The files of a node, metadata first, as far as they fit."""
     root = node if node.is_dir() else node.parent
     files = [file for file in node.rglob("*") if file.is_file()] if node.is_dir() else [node]
     packed = b""
     for file in sorted(files, key=lambda file: (file.name not in DOCUMENTS, file)):
-        entry = f"{file.relative_to(root)}\n".encode() + file.read_bytes() + SEPARATOR
-        if len(packed) + len(entry) <= largest:
-            packed += entry
+        if len(packed) + len(more := entry(file, root)) <= largest:
+            packed += more
     return packed
 
 
@@ -74,10 +77,21 @@ def chunks_of_many_blocks() -> Iterator[bytes]:
         yield written((300, 380), chunks=(300, 400), compressors=compressor)
 
 
+def small_files(group: str) -> Iterator[bytes]:
+    """Each fixture of `cargo test`, beside the file that references point into."""
+    folder = Path(__file__).parents[1] / "tests/fixtures/small" / group
+    targets = b"".join(map(pack, folder.glob("*.bin")))
+    for node in folder.iterdir():
+        files = [node] if node.is_file() else sorted(filter(Path.is_file, node.rglob("*")))
+        yield b"".join(entry(file, folder) for file in files) + targets
+
+
 def main() -> None:
     seeds = {name: list(from_corpus(Path(sys.argv[1]), groups)) for name, groups in TARGETS.items()}
     seeds["shards"] += unchecked_shards()
     seeds["partial"] = list(chunks_of_many_blocks())
+    for group in ("netcdf3", "fits", "archives"):
+        seeds[group] = list(small_files(group))
     seeds["selection"] = [text.encode() for text in SELECTIONS]
     for name, inputs in seeds.items():
         folder = Path(__file__).parent / "corpus" / name

@@ -1,13 +1,21 @@
 //! Formats that are recognised only to say why they are not read, and what to do instead.
 
 use super::Description;
-use super::kit::File;
+use super::kit::{File, has_known_ending};
 use crate::error::{Result, bail};
 
 pub const ENDINGS: &[&str] = &[
     "grib", "grib1", "grib2", "grb", "grb2", "hdf", "hdf4", "h4", "he4", "fits.gz", "fit.gz",
     "nc.gz",
 ];
+
+/// Whether its name promises arrays. For a folder of such a name, a remote store may answer with a
+/// page or an empty object.
+fn must_have_a_format(file: &File) -> bool {
+    let is_text = [".json", ".ome"].iter().any(|end| file.key().to_lowercase().ends_with(end));
+    let may_be_folder = matches!(file.start().trim_ascii(), [] | [b'<' | b'[' | b'{', ..]);
+    has_known_ending(file.key()) && !is_text && !(file.origin().remote && may_be_folder)
+}
 
 pub async fn open(file: File) -> Result<Option<Description>> {
     let start = file.start();
@@ -26,6 +34,10 @@ pub async fn open(file: File) -> Result<Option<Description>> {
         }
         _ if start.windows(8).take(256).any(is_message) => {
             "GRIB is not read; `grib_to_netcdf` or `cdo -f nc4 copy` converts it"
+        }
+        _ if start.starts_with(b"MATLAB 5") => "MATLAB 5 is not read; `save -v7.3` writes HDF5",
+        _ if must_have_a_format(&file) => {
+            bail!(Damaged, "its first bytes are not those of any format that is read")
         }
         _ => return Ok(None),
     };

@@ -75,7 +75,7 @@ fn a_file_that_is_cut_short_is_named() {
         let bytes = fixture(&format!("{group}/{file}"));
         // FITS data ends in its last block.
         let last = if group == "fits" { bytes.len() - 2880 + 40 } else { bytes.len() - 1 };
-        for len in [20, last / 2, last] {
+        for len in [0, 20, last / 2, last] {
             put(folder.path().join(format!("{len}{file}")), &bytes[..len]);
             let reply = server.get(&format!("/v1/slice/data/{len}{file}/{inner}"));
             reply.refused(502, &format!("{len}{file}"));

@@ -74,6 +74,21 @@ struct Units {
 }
 
 impl Units {
+    async fn find(&self, name: &str) -> Result<Option<Arc<Description>>> {
+        let mut units = self.scanned.lock().await;
+        let mut position = 0;
+        while !units[position].answers(position, name) {
+            position += 1;
+            if position == units.len() && !self.scan(&mut units).await? {
+                return Ok(None);
+            }
+        }
+        let start = units[position].start;
+        drop(units);
+        let described = describe(&self.file, Header::read(&self.file, start).await?);
+        described.map(|unit| Some(Arc::new(unit))).map_err(|e| e.at(format!("HDU {position}")))
+    }
+
     /// Adds the next unit, unless there is none.
     async fn scan(&self, units: &mut Vec<Unit>) -> Result<bool> {
         let (file, last) = (&self.file, &units[units.len() - 1]);
@@ -104,7 +119,7 @@ impl Tree for Units {
                 Ok(true) => {}
                 Ok(false) => break false,
                 Err(error) if error.kind() == Kind::Damaged => break true,
-                Err(error) => return Err(error),
+                Err(error) => return Err(error.at(self.file.name())),
             }
         };
         let mut taken = HashSet::new();
@@ -121,18 +136,7 @@ impl Tree for Units {
     }
 
     async fn child(&self, _: &Watch, name: &str) -> Result<Option<Arc<Description>>> {
-        let mut units = self.scanned.lock().await;
-        let mut position = 0;
-        while !units[position].answers(position, name) {
-            position += 1;
-            if position == units.len() && !self.scan(&mut units).await? {
-                return Ok(None);
-            }
-        }
-        let start = units[position].start;
-        drop(units);
-        let described = describe(&self.file, Header::read(&self.file, start).await?);
-        described.map(|unit| Some(Arc::new(unit))).map_err(|e| e.at(format!("HDU {position}")))
+        self.find(name).await.map_err(|error| error.at(self.file.name()))
     }
 }
 

@@ -46,9 +46,13 @@ pub fn decode(input: &[u8], width: usize, block: usize, out: &mut [i32]) -> Resu
             continue;
         }
         let low = code - 1;
-        // `word` has `held` unread bits, so that most values need no load.
+        // `word` has `held` unread bits. Four values mostly fit, and loading it at a fixed beat is
+        // a branch that the processor can predict.
         let (mut word, mut held) = (0u64, 0);
-        for value in values {
+        for (n, value) in values.iter_mut().enumerate() {
+            if n % 4 == 0 {
+                (word, held) = (window(input, at), WINDOW);
+            }
             let difference = if code == verbatim {
                 take(&mut at, bits)
             } else {

@@ -73,7 +73,13 @@ impl Codec for Tile {
                 let mut values = vec![0; self.pixels];
                 rice::decode(input, width, block, &mut values)?;
                 let values = values.iter();
+                let is_verbatim = !self.stored.is_float()
+                    && width == self.stored.size()
+                    && (self.null == self.blank || self.blank.is_none());
+                let sign = self.sign() as i32;
                 match width {
+                    2 if is_verbatim => fill(values.map(|value| (value ^ sign) as u16), out),
+                    4 if is_verbatim => fill(values.map(|value| value ^ sign), out),
                     1 => self.write(values.map(|&value| (value as u8).into()), out),
                     2 => self.write(values.map(|&value| (value as i16).into()), out),
                     _ => self.write(values.map(|&value| value.into()), out),
@@ -157,6 +163,11 @@ impl Tile {
         Ok(())
     }
 
+    /// The bit that differs between a stored integer and the one that is served.
+    fn sign(&self) -> i64 {
+        i64::from(self.dtype != self.stored) << (8 * self.dtype.size() - 1)
+    }
+
     /// Writes the pixels that decoded integers stand for.
     fn write(&self, values: impl Iterator<Item = i64>, out: &mut [u8]) {
         let Some(range) = integers(&self.stored) else {
@@ -166,7 +177,7 @@ impl Tile {
             };
         };
         let (least, most) = range.into_inner();
-        let sign = i64::from(self.dtype != self.stored) << (8 * self.dtype.size() - 1);
+        let sign = self.sign();
         let (null, blank) = self.null.zip(self.blank).unwrap_or_default();
         // Lossy compression can overshoot the type.
         let values = values
