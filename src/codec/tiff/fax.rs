@@ -43,7 +43,8 @@ impl Fax {
             columns: segment.columns as u32,
             rows: segment.inside.0 as u32,
             end_of_block: false,
-            end_of_line: matches!(self, Self::Group3 { .. }),
+            // Line ends are then looked for, since some writers of Group 3 leave them out.
+            end_of_line: false,
             rows_are_byte_aligned: self == Self::Huffman,
             encoding: match self {
                 Self::Group4 => EncodingMode::Group4,

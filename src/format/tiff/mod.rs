@@ -11,6 +11,7 @@ mod image;
 mod imagej;
 mod locate;
 mod meaning;
+mod micromanager;
 mod multiscales;
 mod ome;
 mod page;
@@ -86,8 +87,14 @@ pub async fn open_companion(file: File) -> Result<Option<Description>> {
 async fn described(file: &File, xml: &str, own: Option<&Arc<Tiff>>) -> Result<Option<Description>> {
     let mut images = match ome::parse(xml, file, own) {
         Err(_) if own.is_some() && !xml.contains("FileName") => return Ok(None),
-        images => images?.into_iter(),
+        images => images?,
     };
+    if let Some(tiff) = own
+        && let Some(order) = micromanager::order(tiff).await?
+    {
+        images = ome::positions(images, order);
+    }
+    let mut images = images.into_iter();
     let Some(first) = images.next() else { return Ok(None) };
     let image = match first.image(file, file.watch()).await? {
         None if first.is_own() => return Ok(None),

@@ -21,7 +21,7 @@ pub fn names(level: &Level, is_map: bool) -> Vec<String> {
             ('E', _) => "wavelength".into(),
             ('H', _) => "lifetime".into(),
             ('P', _) => "phase".into(),
-            ('R', _) => "tile".into(),
+            ('R', _) => "position".into(),
             (code @ ('A'..='P' | 'R'..='Z'), _) => code.to_ascii_lowercase().into(),
             _ => format!("dim_{n}"),
         };

@@ -81,9 +81,16 @@ pub fn parse(text: &str, file: &File, own: Option<&Arc<Tiff>>) -> Result<Vec<Pix
         .filter(|note| note.attribute("Namespace").is_some_and(|name| name.ends_with("modulo")))
         .filter_map(|note| Some((note.attribute("ID")?, modulo(note))))
         .collect();
-    // A renamed file is known by its UUID, and one without a UUID by its name.
+    // A renamed file is known by its UUID. One without is known by its name, or as the only file.
+    let mut names = root
+        .descendants()
+        .filter(|node| node.tag_name().name() == "UUID")
+        .map(|uuid| uuid.attribute("FileName"));
+    let is_alone =
+        own.is_some() && names.next().is_none_or(|first| names.all(|name| name == first));
     let is_own = |uuid: Node| match (root.attribute("UUID"), uuid.text()) {
         (Some(own), Some(text)) => own.trim().eq_ignore_ascii_case(text.trim()),
+        _ if is_alone => true,
         _ => uuid
             .attribute("FileName")
             .is_none_or(|name| file.key().rsplit('/').next() == Some(name)),
@@ -118,6 +125,34 @@ pub fn parse(text: &str, file: &File, own: Option<&Arc<Tiff>>) -> Result<Vec<Pix
         images.push(pixels);
     }
     Ok(images)
+}
+
+/// `images` as the positions of one image whose leading axes are `order`, if they are alike.
+pub fn positions(mut images: Vec<Pixels>, order: [char; 4]) -> Vec<Pixels> {
+    let alike = |image: &Pixels| {
+        (image.rows, image.columns) == (images[0].rows, images[0].columns)
+            && image.modulo.is_empty()
+            && image.blocks.iter().all(|block| block.count == 1)
+    };
+    if images.is_empty() || !images.iter().all(alike) {
+        return images;
+    }
+    // The last positions of a run that was stopped have fewer frames.
+    let len = |code| {
+        let dims = images.iter().flat_map(|image| &image.leading).filter(|dim| dim.code == code);
+        dims.map(|dim| dim.len).max().unwrap_or(images.len() as u64)
+    };
+    let leading = order.map(|code| Dim::plane(code, len(code))).into();
+    let (mut blocks, mut sources) = (Vec::new(), Vec::new());
+    for (position, image) in (0..).zip(&mut images) {
+        for block in &image.blocks {
+            let axis = |code| image.leading.iter().position(|dim| dim.code == code);
+            let first = order.map(|code| axis(code).map_or(position, |n| block.first[n])).into();
+            blocks.push(Block { first, source: sources.len() + block.source, ..*block });
+        }
+        sources.append(&mut image.sources);
+    }
+    vec![Pixels { leading, blocks, sources, ..images.swap_remove(0) }]
 }
 
 /// The further axes that an annotation folds into `Z`, `C` and `T`.

@@ -210,7 +210,8 @@ impl Tags<'_> {
             ensure!(whole, Unsupported, "subsampled YCbCr is supported only inside JPEG");
         }
         let predictor = match self.or(Tag::Predictor, 1).await? {
-            _ if is_picture => Predictor::None,
+            // libtiff keeps the tag when it is told not to compress, and does not apply it.
+            _ if is_picture || compression == Compression::None => Predictor::None,
             0 | 1 => Predictor::None,
             2 if self.has_words(geometry) => Predictor::Horizontal,
             3 if geometry.format == 3 => Predictor::FloatingPoint,
