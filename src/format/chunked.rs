@@ -50,6 +50,11 @@ pub trait Locator: Send + Sync {
         0
     }
 
+    /// The same array as one chunk, if a checksum covers that and not the chunks located here.
+    fn checksummed(&self) -> Option<&Chunked> {
+        None
+    }
+
     /// The keys of the chunks, if they have any.
     fn keyed(&self) -> Option<&Keyed> {
         None

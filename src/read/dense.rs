@@ -180,8 +180,9 @@ impl Values for Dense {
     }
 
     async fn verify(&self, reading: &Reading) -> Result<()> {
-        if self.ranged && self.array.encoding.has_stream_checksum() {
-            streamed::verify(reading, &self.array).await?;
+        let whole = self.array.locator.checksummed().or(self.ranged.then_some(&*self.array));
+        if let Some(whole) = whole.filter(|whole| whole.encoding.has_stream_checksum()) {
+            streamed::verify(reading, whole).await?;
         }
         Ok(())
     }

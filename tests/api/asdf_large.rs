@@ -58,13 +58,13 @@ fn large_file(compression: &[u8; 4], stored: &[u8], md5: [u8; 16]) -> Vec<u8> {
     [&head(&tree), &header, stored].concat()
 }
 
-fn lz4_frames(data: &[u8]) -> Vec<u8> {
+fn lz4_frames<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let frame = |part: &[u8]| {
         let block = lz4_literals(part);
         let sizes = [(4 + block.len() as u32).to_be_bytes(), (part.len() as u32).to_le_bytes()];
         [sizes.concat(), block].concat()
     };
-    data.chunks(3_000_001).map(frame).collect::<Vec<_>>().concat()
+    parts.into_iter().map(frame).collect::<Vec<_>>().concat()
 }
 
 #[test]
@@ -74,8 +74,10 @@ fn a_block_larger_than_memory_is_decoded_once_for_all_its_slabs() {
     bzip2.write_all(&data).unwrap();
     let store = MockStore::start(&folder);
     let server = Server::on(&store.url, &SMALL_MEMORY);
+    // Frames this small are not found one by one.
+    let lz4 = lz4_frames(data.chunks(60_001));
     for (compression, stored) in
-        [(b"zlib", zlib(&data)), (b"bzp2", bzip2.finish().unwrap()), (b"lz4\0", lz4_frames(&data))]
+        [(b"zlib", zlib(&data)), (b"bzp2", bzip2.finish().unwrap()), (b"lz4\0", lz4)]
     {
         let name = format!("{}.asdf", compression[0] as char);
         put(folder.path().join(&name), large_file(compression, &stored, [0; 16]));
@@ -112,4 +114,65 @@ fn damage_at_the_end_of_a_stream_fails_even_a_read_of_its_start() {
     let long = server.request(Method::GET, "/v1/slice/data/adler.asdf/a?format=raw&sel=:20");
     let response = long.send().unwrap();
     assert!(response.status() == 502 || response.bytes().is_err());
+}
+
+#[test]
+fn a_cutout_of_an_lz4_block_decodes_one_frame_and_check_verifies_them_all() {
+    let (folder, data) = (tempdir().unwrap(), rows());
+    let stored = lz4_frames(data.chunks(3_000_001));
+    put(
+        folder.path().join("good.asdf"),
+        large_file(b"lz4\0", &stored, Md5::digest(&stored).into()),
+    );
+    put(folder.path().join("md5.asdf"), large_file(b"lz4\0", &stored, [1; 16]));
+    let few = lz4_frames(data[..9 * ROW].chunks(3_000_001));
+    put(folder.path().join("few.asdf"), large_file(b"lz4\0", &few, [0; 16]));
+    let store = MockStore::start(&folder);
+    let server = Server::on(&store.url, &SMALL_MEMORY);
+    assert_eq!(server.get("/v1/slice/data/good.asdf/a?format=raw&sel=20,:2").ok().body, [21, 0]);
+    assert!(server.metric("decoded_bytes_total") <= 3.0 * ROW as f64);
+    let fetched: u64 = store.take().iter().map(|seen| seen.bytes).sum();
+    assert!(fetched < 5 * ROW as u64, "{fetched} bytes");
+    server.get("/v1/slice/data/few.asdf/a?format=raw&sel=20,:2").refused(502, "cut short");
+
+    let check = |name| hyperslab().arg("check").arg(folder.path().join(name)).output().unwrap();
+    assert!(check("good.asdf").status.success());
+    let failed = check("md5.asdf");
+    let said = String::from_utf8([failed.stdout, failed.stderr].concat()).unwrap();
+    assert!(!failed.status.success() && said.contains("MD5"), "{said}");
+}
+
+#[test]
+fn every_view_of_an_lz4_block_is_right_whatever_the_sizes_of_its_frames() {
+    let (folder, mut rng) = (tempdir().unwrap(), fastrand::Rng::with_seed(4));
+    let data: Vec<u8> = std::iter::repeat_with(|| rng.u8(..)).take(5 << 20).collect();
+    let (mut rest, mut parts) = (&data[..], Vec::new());
+    while !rest.is_empty() {
+        let len = if parts.is_empty() { 300_001 } else { rng.usize(..900_000) };
+        parts.push(rest.split_off(..len.min(rest.len())).unwrap());
+    }
+    // Shape, strides and offset: rows, a plane larger than a frame, Fortran order, and gaps.
+    let views = [
+        ([1, 700, 3001], [0, 6002, 2], 1001),
+        ([2, 600, 2001], [2_401_200, 4002, 2], 0),
+        ([3001, 7, 100], [2, 6002, 42_014], 70_000),
+        ([2, 300, 1000], [2_000_000, 4002, 4], 6),
+    ];
+    let tree = views.iter().enumerate().map(|(n, (shape, strides, offset))| {
+        let place = format!("shape: {shape:?}, strides: {strides:?}, offset: {offset}");
+        ndarray(&format!("v{n}"), &format!("source: 0, datatype: uint16, {place}"))
+    });
+    let block = encoded_block(b"lz4\0", &lz4_frames(parts), data.len());
+    put(folder.path().join("a.asdf"), file(&tree.collect::<String>(), &[block]));
+    let server = Server::on(&folder, &[]);
+    for (n, (shape, strides, offset)) in views.into_iter().enumerate() {
+        let got = server.get(&format!("/v1/slice/data/a.asdf/v{n}?format=raw")).ok().body;
+        assert_eq!(got.len(), 2 * shape.iter().product::<usize>());
+        for (at, element) in got.chunks(2).enumerate() {
+            let index = [at / shape[2] / shape[1], at / shape[2] % shape[1], at % shape[2]];
+            let start =
+                offset + index[0] * strides[0] + index[1] * strides[1] + index[2] * strides[2];
+            assert_eq!(element, &data[start..start + 2], "v{n} at {index:?}");
+        }
+    }
 }

@@ -3,13 +3,10 @@
 use bytes::{Buf, Bytes};
 use md5::{Digest, Md5};
 
-use super::{BlockHeader, Compression, check_md5, frame_len};
+use super::{BlockHeader, Compression, LARGEST_FRAME, check_md5, frame_len};
 use crate::codec::{le_u32, lz4, too_long};
 use crate::error::{Result, ensure, error};
 use crate::memory::Buffer;
-
-/// The largest lz4 frame in a block that is decoded as a stream. Writers make them 4 MiB.
-const LARGEST_FRAME: usize = 64 << 20;
 
 /// Collects a frame, decodes it, and hands it out.
 #[derive(Default)]

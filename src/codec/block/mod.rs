@@ -1,10 +1,12 @@
 //! ASDF blocks: the header, the compression and the MD5.
 
 mod gradual;
+mod span;
 
 use bytes::{Buf, Bytes};
 pub use gradual::BlockStream;
 use md5::{Digest, Md5};
+pub use span::{Frame, LARGEST_FRAME, Span};
 
 use super::{Stored, deflate, lz4, stream, too_long};
 use crate::error::{Error, Result, bail, ensure, error};
@@ -73,6 +75,10 @@ impl BlockHeader {
 
     pub fn is_compressed(&self) -> bool {
         self.compression != [0; 4]
+    }
+
+    pub fn is_lz4(&self) -> bool {
+        matches!(self.compression(), Ok(Some(Compression::Lz4)))
     }
 
     pub fn has_checksum(&self) -> bool {

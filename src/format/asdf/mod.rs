@@ -2,6 +2,7 @@
 
 mod blocks;
 mod datatype;
+mod frames;
 mod inline;
 mod ndarray;
 mod scalar;

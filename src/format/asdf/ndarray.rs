@@ -1,5 +1,6 @@
 //! `core/ndarray`: a view of one block, or inline values, and its mask.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
@@ -7,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::blocks::{Blocks, Head};
 use super::yaml::{Item, Node};
-use super::{Document, FORMAT, datatype, inline, members};
+use super::{Document, FORMAT, datatype, frames, inline, members};
 use crate::array::{ArrayInfo, Attributes, DataType, Layout, Swap};
 use crate::codec::{BlockHeader, Encoding, Order};
 use crate::error::{Result, ensure, error, excerpt};
+use crate::format::kit::File;
 use crate::format::{Chunked, Content, Description, Inline, Locator, Mask, json};
 use crate::grid::{Axis, MAX_EXTENT, volume};
 
@@ -21,6 +23,8 @@ struct View {
     layout: Layout,
     header: BlockHeader,
     locator: Arc<dyn Locator>,
+    /// Where the block's stored bytes are, unless the values are in memory.
+    block: Option<(File, Range<u64>)>,
 }
 
 impl View {
@@ -28,7 +32,7 @@ impl View {
         let layout = Layout::c_order(&info.shape, info.dtype.size());
         let header = BlockHeader::plain(values.len() as u64);
         let locator = Arc::new(Inline(file.blocks.file.name().into(), values.into()));
-        Self { info, swap: Swap::None, layout, header, locator }
+        Self { info, swap: Swap::None, layout, header, locator, block: None }
     }
 
     /// The same elements, repeated to fill `shape` by NumPy's rules.
@@ -45,18 +49,20 @@ impl View {
         Ok(Self { info: ArrayInfo::new(shape.into(), self.info.dtype)?, ..self })
     }
 
-    fn chunked(self) -> Result<Arc<Chunked>> {
-        let Self { info, swap, layout, header, locator } = self;
+    async fn chunked(self) -> Result<Arc<Chunked>> {
+        let Self { info, swap, layout, header, locator, block } = self;
         let codecs = header.compression_name()?.map(|name| json!({"name": name}));
         let order = Order::Strided(layout, header);
-        Ok(Arc::new(Chunked {
+        let whole = Arc::new(Chunked {
             grid: info.shape.iter().map(|&extent| Axis::whole(extent)).collect::<Result<_>>()?,
             shards: Vec::new(),
             encoding: Encoding { dtype: info.dtype.clone(), steps: Vec::new(), order, swap },
             codecs: codecs.into_iter().collect(),
             locator,
             info,
-        }))
+        });
+        let Some((file, data)) = block else { return Ok(whole) };
+        frames::split(whole, &file, data).await
     }
 }
 
@@ -73,16 +79,19 @@ pub async fn describe(file: &Document, item: &Item) -> Result<Description> {
     // An explicit mask takes precedence over nulls.
     let mask = match array.get("mask").filter(|mask| !mask.is_null()) {
         Some(given) => mask(file, given, &values.info).await.map_err(|error| error.at("mask"))?,
-        None => nulls.map(View::chunked).transpose()?.map(Mask::Array),
+        None => match nulls {
+            Some(nulls) => Some(Mask::Array(nulls.chunked().await?)),
+            None => None,
+        },
     };
-    let content = Content::Array { chunked: values.chunked()?, mask };
+    let content = Content::Array { chunked: values.chunked().await?, mask };
     Ok(Description { format: FORMAT, attributes, content })
 }
 
 async fn mask(file: &Document, given: &Item, array: &ArrayInfo) -> Result<Option<Mask>> {
     if matches!(given.node, Node::List(_) | Node::Map(_)) {
         let flags = view(file, given).await?.0.broadcast(&array.shape)?;
-        return Ok(Some(Mask::Array(flags.chunked()?)));
+        return Ok(Some(Mask::Array(flags.chunked().await?)));
     }
     // A value that the type cannot hold equals no element.
     let mut element = Vec::new();
@@ -133,7 +142,14 @@ async fn stored(file: &Document, members: &Attributes) -> Result<View> {
     let layout = layout(&info, offset, strides, len)?;
     let data = block.data();
     let locator = blocks.file.locator(move |file, _| Ok(file.address(data.clone())));
-    Ok(View { info, swap, layout, header: block.header.clone(), locator })
+    Ok(View {
+        info,
+        swap,
+        layout,
+        header: block.header.clone(),
+        locator,
+        block: Some((blocks.file.clone(), block.data())),
+    })
 }
 
 /// The layout of a view, every element of which must lie within the block's `len` bytes.
