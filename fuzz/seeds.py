@@ -12,6 +12,7 @@ import numpy as np
 import zarr
 from zarr import codecs
 
+ROOT = Path(__file__).parent.parent
 SEPARATOR = b"\n--file--\n"
 LARGEST = 64 * 1024
 DOCUMENTS = {"zarr.json", ".zarray", ".zattrs", ".zgroup", "attributes.json"}
@@ -89,6 +90,7 @@ def small_files(group: str) -> Iterator[bytes]:
 def main() -> None:
     seeds = {name: list(from_corpus(Path(sys.argv[1]), groups)) for name, groups in TARGETS.items()}
     seeds["shards"] += unchecked_shards()
+    seeds["tiff"] = [pack(file) for file in (ROOT / "tests/fixtures/tiff").iterdir()]
     seeds["partial"] = list(chunks_of_many_blocks())
     for group in ("netcdf3", "fits", "archives"):
         seeds[group] = list(small_files(group))
