@@ -28,7 +28,7 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         max_decoded: 16 * MIB,
         patience: std::time::Duration::MAX,
     };
-    Engine::new(options).expect("a thread can be started")
+    Engine::new(options, None).expect("a thread can be started")
 });
 
 /// Parses a `sel` string, and asserts that what it selects lies inside the array.

@@ -29,6 +29,7 @@ pub mod cli;
 mod codec;
 mod config;
 mod dataset;
+mod disk;
 mod error;
 mod format;
 #[cfg(any(test, feature = "fuzz"))]

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use crate::catalog::{Catalog, Source};
 use crate::config::{Settings, SourceSettings};
-use crate::error::{Result, ensure};
+use crate::disk::Disk;
+use crate::error::{Result, bail, ensure};
 use crate::format::Indexes;
 use crate::read::{Engine, EngineOptions, WHOLE_ANSWER};
 use crate::store::{Location, StoreOptions, Traffic, join};
@@ -18,12 +19,18 @@ pub struct Service {
     pub traffic: Arc<Traffic>,
 }
 
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.engine.disk.as_ref().inspect(|disk| disk.flush());
+    }
+}
+
 impl Service {
     /// Reads nothing yet, so a source that is unreachable does not stop the rest.
     pub fn new(settings: Settings) -> Result<Self> {
         // Whoever holds memory and has stalled is dropped within this time.
         let patience = settings.client_timeout.0.max(settings.store_timeout.0.saturating_mul(2));
-        let engine = Engine::new(EngineOptions {
+        let options = EngineOptions {
             threads: settings.threads.get(),
             cache_size: settings.cache_size.0,
             working_memory: settings.working_memory.0,
@@ -32,7 +39,8 @@ impl Service {
             max_chunks: settings.max_chunks,
             max_decoded: settings.max_decoded.0,
             patience,
-        })?;
+        };
+        let engine = Engine::new(options, disk(&settings)?)?;
         let (traffic, mut sources) = (Arc::default(), BTreeMap::new());
         let indexes = Indexes::new(Engine::metadata_capacity(&engine.options), patience);
         for (name, source) in &settings.sources {
@@ -79,6 +87,14 @@ impl Service {
         settings.sources = [(name.clone(), root.into())].into();
         Ok((Self::new(settings)?, join(&name, &inner)))
     }
+}
+
+fn disk(settings: &Settings) -> Result<Option<Disk>> {
+    let Some(folder) = &settings.cache_dir else { return Ok(None) };
+    let Location::Path(folder) = folder.parse()? else {
+        bail!(BadRequest, "cache_dir: it must be a folder on this machine");
+    };
+    Disk::new(&folder, settings.cache_dir_size.0, settings.working_memory.0 / 8).map(Some)
 }
 
 fn open(settings: &Settings, source: &SourceSettings, traffic: &Arc<Traffic>) -> Result<Source> {

@@ -49,7 +49,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         (None, Some(path)) => format_of(path)?,
         (None, None) => Format::Json,
     };
-    let (Service { catalog, settings, .. }, path) = subject.open(true).await?;
+    let (service, path) = subject.open(true).await?;
+    let Service { catalog, settings, .. } = &service;
     let (path, request, max_pixels) = (&path, &request, settings.max_pixels);
     let attempt = |snapshot| async move {
         let answer = Answer::new(&snapshot, path, request, format, max_pixels).await?;

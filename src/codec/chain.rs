@@ -12,7 +12,7 @@ use super::step::{self, Step};
 use super::{BlockHeader, BlockStream, Stored, n5, vlen};
 use crate::array::{DataType, Layout, Swap, View, varlen};
 use crate::error::{Result, bail, ensure};
-use crate::grid::{Place, volume};
+use crate::grid::{Place, Take, volume};
 use crate::memory::{Buffer, KIB};
 
 /// The order of a decoded chunk's elements.
@@ -252,19 +252,20 @@ impl Encoding {
         // A first frame of another length may be one of several, which are then decoded whole.
         let len = match stated.and_then(|len| Some((len as usize, self.layout(place, len).ok()?))) {
             Some((len, layout)) => {
-                let need = self.need(&layout, place);
+                let need = self.need(&layout, &place.takes(), 16 * KIB);
                 last.decode(input, &mut out[..len], Some(&need))
                     .or_else(|_| last.decode(input, &mut out, None))?
             }
             None => last.decode(input, &mut out, None)?,
         };
+        out.truncate(len);
         let footprint = out.footprint();
         finished(out.freeze(), len as u64, footprint)
     }
 
-    /// The bytes that `place` takes, in ascending order, with no range given twice.
-    fn need(&self, layout: &Layout, place: &Place) -> Vec<Range<usize>> {
-        let windows = layout.windows(place.takes(), self.dtype.size(), 16 * KIB, u64::MAX);
+    /// The bytes of `takes` and the gaps between them of up to `gap`, in ascending order.
+    pub fn need(&self, layout: &Layout, takes: &[Take], gap: u64) -> Vec<Range<usize>> {
+        let windows = layout.windows(takes.into(), self.dtype.size(), gap, u64::MAX);
         let mut need: Vec<_> =
             windows.map(|window| window.bytes.start as usize..window.bytes.end as usize).collect();
         need.sort_unstable_by_key(|range| range.start);

@@ -5,11 +5,18 @@ use bytes::Bytes;
 use super::le_u32;
 use crate::error::{Result, ensure};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Checksum {
     name: &'static str,
     compute: fn(&[u8]) -> u32,
     leads: bool,
+}
+
+/// Without the function's address, since this text names entries of the cache on disk.
+impl std::fmt::Debug for Checksum {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (self.name, self.leads).fmt(f)
+    }
 }
 
 impl Checksum {

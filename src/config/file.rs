@@ -24,7 +24,9 @@ impl Overrides {
         ensure!(!malformed, BadRequest, "{shown}: it is not UTF-8 text");
         let mut settings = File { path, text: &text }.parse()?;
         let locations = settings.sources.values_mut().map(|source| &mut source.location);
-        for location in locations.chain(settings.allow.iter_mut().flatten()) {
+        for location in
+            locations.chain(settings.allow.iter_mut().flatten()).chain(&mut settings.cache_dir)
+        {
             if !location.contains("://") && !location.starts_with('~') {
                 *location = path.with_file_name("").join(&location).to_string_lossy().into();
             }

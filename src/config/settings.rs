@@ -127,6 +127,9 @@ settings! {
         /// Memory for decoded chunks; 0 keeps none [default: a quarter of memory]
         #[arg(value_name = "SIZE")]
         cache_size: Size = quarter_of_memory(),
+        /// The most that is kept in cache-dir [default: 10GiB]
+        #[arg(value_name = "SIZE")]
+        cache_dir_size: Size = Size(10 << 30),
         /// Memory for all reads under way [default: a quarter of memory]
         #[arg(value_name = "SIZE")]
         working_memory: Size<MIB> = quarter_of_memory(),
@@ -183,6 +186,9 @@ settings! {
         /// How long cached data is used unchecked [default: 1s local, 10s remote]
         #[arg(value_name = "TIME")]
         max_age: Span,
+        /// A folder in which decoded chunks are kept. Without it, nothing is written
+        #[arg(value_name = "FOLDER")]
+        cache_dir: String,
         /// A bearer token that every /v1 route then needs
         #[arg(hide_env_values = true)]
         token: Token,

@@ -79,6 +79,7 @@ impl Collector for Readings {
         };
         for (name, help, counter) in [
             ("cache_hits", "Chunks taken from the cache.", &engine.counters.cache_hits),
+            ("disk_hits", "Chunks taken from the cache on disk.", &engine.counters.disk_hits),
             (
                 "chunks_decoded",
                 "Chunks decoded, in whole or in part.",

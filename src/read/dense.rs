@@ -1,6 +1,6 @@
 //! A chunked array as [`Values`].
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::container::Head;
 use super::engine::Key;
@@ -21,6 +21,8 @@ pub struct Dense {
     /// The decoded size of the largest innermost chunk.
     largest: u64,
     tiles: Vec<Axis>,
+    /// Names the array's encoding in the cache on disk.
+    pub(super) encoding_digest: OnceLock<u128>,
 }
 
 impl Dense {
@@ -44,7 +46,7 @@ impl Dense {
         if ranged {
             subdivide(&mut tiles, &contiguous_tile(&array, &edges));
         }
-        Self { array, id: unique_id(), ranged, largest, tiles }
+        Self { array, id: unique_id(), ranged, largest, tiles, encoding_digest: OnceLock::new() }
     }
 
     /// Whether a stored object is read in parts, which needs its version or index first.

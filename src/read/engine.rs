@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::admission::Recent;
 use super::container::Head;
 use super::job::Chunk;
+use crate::disk::Disk;
 use crate::error::{Result, error};
 use crate::grid::Coords;
 use crate::memory::{Budget, MIB};
@@ -49,6 +50,7 @@ impl Key {
 #[derive(Default)]
 pub struct Counters {
     pub cache_hits: AtomicU64,
+    pub disk_hits: AtomicU64,
     pub chunks_decoded: AtomicU64,
     pub bytes_decoded: AtomicU64,
 }
@@ -58,6 +60,9 @@ pub struct Shared {
     pub budget: Budget,
     pub counters: Counters,
     pub(super) chunks: Option<FreshCache<Key, Chunk>>,
+    pub disk: Option<Disk>,
+    /// The content that objects were last found to have, for the cache on disk.
+    pub(super) identities: FreshCache<u128, Option<u128>>,
     pub(super) recent: Recent,
     pub(super) heads: FreshCache<Key, Head>,
     pub(super) derived: FreshCache<(u64, &'static str), Arc<dyn Any + Send + Sync>>,
@@ -87,7 +92,7 @@ impl Drop for Shared {
 }
 
 impl Engine {
-    pub fn new(options: EngineOptions) -> Result<Self> {
+    pub fn new(options: EngineOptions, disk: Option<Disk>) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(options.threads)
             .thread_name("decode")
@@ -102,6 +107,8 @@ impl Engine {
             budget: Budget::new(options.working_memory, options.patience),
             counters: Counters::default(),
             chunks: (options.cache_size > 0).then(|| FreshCache::new(options.cache_size)),
+            disk,
+            identities: FreshCache::new(metadata),
             recent: Recent::new(options.cache_size),
             heads: FreshCache::for_metadata(metadata),
             derived: FreshCache::for_metadata(metadata),

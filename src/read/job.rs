@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 
 use super::admission::Admission;
+use super::disk::Slot;
 use super::engine::Key;
 use super::parts::{Fetch, Part, Source};
 use super::used::Role;
@@ -183,36 +184,58 @@ impl Job {
     /// Reads a chunk that is a whole object.
     async fn whole(&self, place: &Place, address: Address) -> Result<()> {
         let key = Key { owner: self.dense.id, cell: place.cell() };
-        let chunk = match self.admitting(&key) {
-            Some(cache) => {
-                cache.get_or_load(&key, self.reading.since, self.load(place, address, true)).await
-            }
-            None => self.load(place, address, false).await,
+        let Address { extent, encoding } = address;
+        let encoding = encoding.as_deref().unwrap_or(&self.array().encoding);
+        let source = match &extent {
+            Extent::Whole(object) => Some(Source::Closed(object.clone())),
+            _ => None,
+        };
+        let slot = source.as_ref().and_then(|source| self.slot(source, None, place, encoding));
+        if let Some(slot) = &slot
+            && self.recall(slot, place, &place.takes()).await?
+        {
+            return Ok(());
+        }
+        let cache = self.admitting(&key);
+        let load = self.load(place, extent, encoding, slot, cache.is_some());
+        let chunk = match cache {
+            Some(cache) => cache.get_or_load(&key, self.reading.since, load).await,
+            None => load.await,
         };
         self.put_cached(place, &*chunk.map_err(|error| self.named(error, place, ""))?).await
     }
 
-    async fn load(&self, place: &Place, address: Address, keep: bool) -> Result<Arc<Fresh<Chunk>>> {
-        let encoding = address.encoding.as_deref().unwrap_or(&self.array().encoding);
+    async fn load(
+        &self,
+        place: &Place,
+        extent: Extent,
+        encoding: &Encoding,
+        slot: Option<Slot<'_>>,
+        keep: bool,
+    ) -> Result<Arc<Fresh<Chunk>>> {
         let bound = encoding.stored_bound(place, self.engine().budget.largest_chunk());
         // How long strings are shows only once their chunk has been opened.
         let is_sized = !encoding.dtype.is_varlen();
         let expected = encoding.decoded_len(place).max(if is_sized { 0 } else { MIB / 4 });
-        let origin = match &address.extent {
+        let origin = match &extent {
             Extent::Whole(object) => object.origin(),
             _ => self.origin(),
         };
         let mut _permit = self.room(expected.saturating_mul(2), origin).await?;
         let want = Want::All(if is_sized { bound } else { expected });
-        let (blob, versions) = address.extent.open(want).await?;
+        let (blob, versions) = extent.open(want).await?;
         let Some(blob) = blob else { return Ok(Fresh::new(None, versions, 0)) };
         if !is_sized && blob.len() > expected && !blob.is_in_memory() {
             _permit = Default::default();
             _permit = self.room(blob.len().saturating_mul(2), origin).await?;
         }
-        let decoded = self.decode(encoding, &blob, place, keep).await;
+        let on_disk = self.room_on_disk(slot.as_ref(), &blob, expected);
+        let decoded = self.decode(encoding, &blob, place, keep || on_disk.is_some()).await;
         blob.confirm()?;
         let decoded = decoded.map_err(|error| self.named(error, place, blob.name()))?;
+        if let Some((slot, room)) = slot.zip(on_disk) {
+            self.remember(&slot, &blob, &versions, &decoded, room);
+        }
         let bytes = decoded.footprint;
         Ok(Fresh::new(Some(decoded), versions, bytes))
     }

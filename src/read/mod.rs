@@ -4,6 +4,7 @@ mod admission;
 mod affinity;
 mod container;
 mod dense;
+mod disk;
 mod engine;
 mod job;
 mod parts;

@@ -35,7 +35,7 @@ impl Source {
         }
     }
 
-    fn is_remote(&self) -> bool {
+    pub fn is_remote(&self) -> bool {
         match self {
             Self::Closed(object) => object.origin().remote,
             Self::Open(blob, _) => blob.is_remote(),
@@ -64,6 +64,17 @@ impl Part {
 
     fn len(&self) -> u64 {
         self.bytes.end.saturating_sub(self.bytes.start)
+    }
+
+    fn takes(&self) -> Takes {
+        match &self.content {
+            Content::Window(window) => window.0.clone(),
+            Content::Chunk(_) => self.place.takes(),
+        }
+    }
+
+    fn encoding<'a>(&'a self, usual: &'a Encoding) -> &'a Encoding {
+        if let Content::Chunk(Some(own)) = &self.content { own } else { usual }
     }
 
     fn key(&self, owner: u64) -> Key {
@@ -123,13 +134,9 @@ impl Job {
         std::iter::from_fn(some_fetches).flatten().map(Task::Ranges)
     }
 
-    fn encoding<'a>(&'a self, own: &'a Option<Arc<Encoding>>) -> &'a Encoding {
-        own.as_deref().unwrap_or(&self.array().encoding)
-    }
-
     fn decoded_len(&self, part: &Part) -> u64 {
         match &part.content {
-            Content::Chunk(own) => self.encoding(own).decoded_len(&part.place),
+            Content::Chunk(_) => part.encoding(&self.array().encoding).decoded_len(&part.place),
             Content::Window(_) => part.len(),
         }
     }
@@ -177,6 +184,16 @@ impl Job {
             let key =
                 cacheable.then(|| part.key(owner)).filter(|key| previous.as_ref() != Some(key));
             let mut claim = key.as_ref().and_then(|key| self.cached(key)).map(Claim::Hit);
+            let encoding = part.encoding(&self.array().encoding);
+            let slot = claim
+                .is_none()
+                .then(|| self.slot(source, Some(&part.bytes), &part.place, encoding))
+                .flatten();
+            if let Some(slot) = &slot
+                && self.recall(slot, &part.place, &part.takes()).await?
+            {
+                continue;
+            }
             if let (None, Some(key)) = (&claim, &key)
                 && let Some(cache) = self.admitting(key)
             {
@@ -185,14 +202,16 @@ impl Job {
             match claim {
                 Some(Claim::Hit(chunk)) => {
                     self.reading.uses(&chunk.versions, role(&part.place));
-                    self.put_part(part, chunk.value.as_ref()).await?;
+                    self.put(&part.takes(), chunk.value.as_ref()).await?;
                 }
-                Some(Claim::Miss(guard)) => missing.push((part, Some(guard))),
-                None => missing.push((part, None)),
+                Some(Claim::Miss(guard)) => missing.push((part, Some(guard), slot)),
+                None => missing.push((part, None, slot)),
             }
             previous = key.or(previous);
         }
-        let Some(end) = missing.iter().map(|(part, _)| part.bytes.end).max() else { return Ok(()) };
+        let Some(end) = missing.iter().map(|(part, ..)| part.bytes.end).max() else {
+            return Ok(());
+        };
         let (first, limit) = (missing[0].0, self.engine().budget.largest_chunk());
         let range = first.bytes.start..end.max(first.bytes.start);
         let named = |error: Error, part: &Part| match source {
@@ -200,10 +219,14 @@ impl Job {
             Source::Open(blob, _) => error.at(blob.name()),
         };
         let mut largest = 0;
-        for (part, _) in &missing {
+        for (part, ..) in &missing {
             largest = largest.max(self.decoded_len(part));
-            if let Content::Chunk(own) = &part.content {
-                let checked = self.encoding(own).check_stored(&part.place, part.len(), limit);
+            if let Content::Chunk(_) = &part.content {
+                let checked = part.encoding(&self.array().encoding).check_stored(
+                    &part.place,
+                    part.len(),
+                    limit,
+                );
                 checked.map_err(|error| named(error, part))?;
             }
         }
@@ -214,13 +237,18 @@ impl Job {
         let read = self.open_range(source, range, missing.len(), opened).await;
         let (blob, versions) = read.map_err(|error| named(error, first))?;
         self.reading.uses(&versions, Role::Chunk);
-        for (part, guard) in missing {
-            let decoded = self.decode_part(&blob, part, guard.is_some()).await;
-            if guard.is_some() || decoded.is_err() {
+        for (part, guard, slot) in missing {
+            let on_disk = self.room_on_disk(slot.as_ref(), &blob, self.decoded_len(part));
+            let keep = guard.is_some() || on_disk.is_some();
+            let decoded = self.decode_part(&blob, part, keep).await;
+            if keep || decoded.is_err() {
                 blob.confirm()?;
             }
             let decoded = decoded.map_err(|error| named(error, part))?;
-            self.put_part(part, Some(&decoded)).await?;
+            self.put(&part.takes(), Some(&decoded)).await?;
+            if let Some((slot, room)) = slot.zip(on_disk) {
+                self.remember(&slot, &blob, &versions, &decoded, room);
+            }
             if let Some(guard) = guard {
                 let bytes = decoded.footprint;
                 _ = guard.insert(Fresh::new(Some(decoded), versions.clone(), bytes));
@@ -269,21 +297,14 @@ impl Job {
     /// With `keep`, the result is whole and shares no memory with its neighbours.
     async fn decode_part(&self, blob: &Blob, part: &Part, keep: bool) -> Result<Decoded> {
         match &part.content {
-            Content::Chunk(own) => {
+            Content::Chunk(_) => {
                 let stored = blob.slice(part.bytes.clone())?;
-                self.decode(self.encoding(own), &stored, &part.place, keep).await
+                self.decode(part.encoding(&self.array().encoding), &stored, &part.place, keep).await
             }
             Content::Window(window) => {
                 let bytes = blob.read(part.bytes.clone()).await?;
                 Ok(self.array().encoding.plain(bytes, window.1.clone(), keep))
             }
-        }
-    }
-
-    async fn put_part(&self, part: &Part, decoded: Option<&Decoded>) -> Result<()> {
-        match &part.content {
-            Content::Window(window) => self.put(&window.0, decoded).await,
-            Content::Chunk(_) => self.put(&part.place.takes(), decoded).await,
         }
     }
 }

@@ -28,6 +28,8 @@ pub struct Reading {
     pub since: Time,
     /// Whether chunks are decoded to their end, even past what is taken from them.
     pub(super) whole: bool,
+    /// Whether it is too large for the cache on disk, where it would only push out what is in use.
+    pub(super) is_scan: bool,
     record: Record,
     /// Set if streams are resumed from one slab to the next.
     pub(super) streams: Option<Arc<Streams>>,
@@ -46,7 +48,7 @@ impl Reading {
 
     fn recording(engine: &Engine, record: Record, since: Time) -> Self {
         let (engine, admission) = (engine.clone(), Admission::Never);
-        Self { engine, admission, since, whole: false, record, streams: None }
+        Self { engine, admission, since, whole: false, is_scan: false, record, streams: None }
     }
 
     /// The same read, about to do this much work, unless that is past a limit.
@@ -56,7 +58,8 @@ impl Reading {
             Record::Request(_) => Admission::of(work, self.engine.options.cache_size),
             Record::Value(_) => Admission::Never,
         };
-        Ok(Self { admission, ..self.clone() })
+        let is_scan = self.engine.disk.as_ref().is_some_and(|disk| work.bytes > disk.size());
+        Ok(Self { admission, is_scan, ..self.clone() })
     }
 
     /// The same read, looking for damage: it decodes every chunk whole, and keeps none.

@@ -246,16 +246,19 @@ async fn check(seed: u64, large: bool) {
     let mut rng = Rng::with_seed(seed);
     let mut case = Case::new(&mut rng, large);
     let values = case.open(&mut rng).await;
-    let engine = Engine::new(EngineOptions {
-        threads: rng.usize(1..4),
-        cache_size: [0, 20_000, 1 << 26][rng.usize(0..3)],
-        working_memory: if large { 1 << rng.u32(20..26) } else { 1 << rng.u32(10..20) },
-        whole_answer: [0, 0, WHOLE_ANSWER][rng.usize(0..3)],
-        max_response: u64::MAX,
-        max_chunks: u64::MAX,
-        max_decoded: u64::MAX,
-        patience: std::time::Duration::from_secs(20),
-    });
+    let engine = Engine::new(
+        EngineOptions {
+            threads: rng.usize(1..4),
+            cache_size: [0, 20_000, 1 << 26][rng.usize(0..3)],
+            working_memory: if large { 1 << rng.u32(20..26) } else { 1 << rng.u32(10..20) },
+            whole_answer: [0, 0, WHOLE_ANSWER][rng.usize(0..3)],
+            max_response: u64::MAX,
+            max_chunks: u64::MAX,
+            max_decoded: u64::MAX,
+            patience: std::time::Duration::from_secs(20),
+        },
+        None,
+    );
     let engine = engine.unwrap();
     for _ in 0..6 {
         let picks: Vec<_> = case.shape.iter().map(|extent| draw(&mut rng, extent)).collect();

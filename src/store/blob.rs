@@ -119,6 +119,18 @@ impl Blob {
         matches!(self.body, Body::Remote(_))
     }
 
+    /// A digest that only these very bytes have, in any process, if their version proves that.
+    pub fn identity(&self) -> Option<u128> {
+        let object = match &self.body {
+            Body::Remote(object) => Some(object.id()),
+            // The tag holds the inode and its times.
+            Body::File(_) => None,
+            Body::Memory => return None,
+        };
+        let Version { tag, conclusive, .. } = self.version;
+        conclusive.then(|| super::digest((object, tag, &self.window)))
+    }
+
     pub fn is_in_memory(&self) -> bool {
         matches!(self.body, Body::Memory)
     }

@@ -118,6 +118,10 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
         loaded.inspect(|entry| _ = guard.insert(entry.clone()))
     }
 
+    pub fn insert(&self, key: K, value: Arc<Fresh<V>>) {
+        self.entries.insert(key, value);
+    }
+
     /// Drops the values that `keep` refuses.
     pub fn retain(&self, keep: impl Fn(&V) -> bool) {
         self.entries.retain(|_, entry| keep(&entry.value));

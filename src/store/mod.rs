@@ -1,6 +1,7 @@
 //! Keys to versioned byte ranges: local folders, object stores, and maps in memory.
 
 mod blob;
+mod digest;
 mod fresh;
 mod keys;
 mod links;
@@ -16,9 +17,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use blob::{Blob, Merging, Version};
+pub use digest::digest;
 pub use fresh::{Claim, Fresh, FreshCache};
 pub use keys::Keys;
 pub use links::Links;
+pub use local::LocalStore;
 pub use location::{Location, StoreOptions};
 pub use memory::MemoryStore;
 pub use object::{Extent, Object};
@@ -61,7 +64,7 @@ pub struct Origin {
     pub remote: bool,
     /// How long what was read may be used unchecked.
     pub max_age: Duration,
-    /// Tells stores apart.
+    /// Tells stores apart, also from one process to the next.
     pub id: u64,
     /// Whether local reads have lately had to wait, so that it pays to make many at once.
     pub slow: bool,

@@ -16,8 +16,8 @@ type Check = Box<dyn Fn(&Blob) -> Result<()> + Send + Sync>;
 pub struct Object {
     store: SharedStore,
     key: String,
-    /// The only version that may be read.
-    pinned: Option<(Version, Versions)>,
+    /// The only version that may be read, and its [`Blob::identity`].
+    pinned: Option<(Version, Option<u128>, Versions)>,
     /// Whether its absence is damage.
     required: bool,
     check: Option<Check>,
@@ -37,7 +37,7 @@ impl Object {
 
     /// The same object, at the version that it had as `blob`. Any other is a change.
     pub fn pinned(self, blob: &Blob, versions: Versions) -> Self {
-        Self { pinned: Some((blob.version().clone(), versions)), ..self }
+        Self { pinned: Some((blob.version().clone(), blob.identity(), versions)), ..self }
     }
 
     /// The same object, which must pass `check` each time that it is opened.
@@ -54,13 +54,22 @@ impl Object {
         self.store.origin()
     }
 
+    /// Tells objects apart, whatever their versions.
+    pub fn id(&self) -> u128 {
+        super::digest((self.origin().id, self.name(), &self.key))
+    }
+
+    pub fn pinned_identity(&self) -> Option<(Option<u128>, Versions)> {
+        self.pinned.as_ref().map(|(_, identity, versions)| (*identity, versions.clone()))
+    }
+
     pub fn name(&self) -> String {
         self.store.name(&self.key)
     }
 
     pub async fn open(&self, want: Want) -> Result<(Option<Blob>, Versions)> {
         let opened = match &self.pinned {
-            Some((version, versions)) => {
+            Some((version, _, versions)) => {
                 let blob = self.store.open(&self.key, Want::Known(version.clone())).await;
                 blob.map(|blob| (blob, versions.clone()))
             }

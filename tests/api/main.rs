@@ -13,6 +13,7 @@ mod config;
 mod connections;
 mod corpus;
 mod decode;
+mod disk;
 mod faults;
 mod freshness;
 mod icechunk;

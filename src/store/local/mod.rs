@@ -32,6 +32,7 @@ pub struct LocalStore(Arc<Shared>);
 
 struct Shared {
     folder: Folder,
+    id: u64,
     max_age: Duration,
     blocking: Blocking,
     /// Found by the first open.
@@ -41,8 +42,9 @@ struct Shared {
 impl LocalStore {
     /// Symbolic links may lead anywhere below `root` or one of `allowed`.
     pub fn new(root: PathBuf, allowed: Vec<PathBuf>, max_age: Duration, timeout: Duration) -> Self {
+        let id = super::digest(&root) as u64;
         let (folder, blocking) = (Folder { root, allowed }, Blocking::new(timeout));
-        Self(Arc::new(Shared { folder, max_age, blocking, mount: OnceLock::new() }))
+        Self(Arc::new(Shared { folder, id, max_age, blocking, mount: OnceLock::new() }))
     }
 }
 
@@ -108,7 +110,7 @@ impl Store for LocalStore {
     }
 
     fn origin(&self) -> Origin {
-        let (id, slow) = (Arc::as_ptr(&self.0).addr() as u64, self.0.blocking.is_slow());
+        let (id, slow) = (self.0.id, self.0.blocking.is_slow());
         Origin { remote: false, max_age: self.0.max_age, id, slow }
     }
 }

@@ -1,7 +1,7 @@
 //! Sends one store's requests: it repeats them within bounds, finds a bucket's region, and follows
 //! redirects only where they are allowed to lead. No secret of the source goes to another host.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
@@ -19,7 +19,7 @@ use super::pool::Pool;
 use super::signer::{Ask, Signer};
 use crate::error::{Result, ensure, error, excerpt};
 use crate::store::location::{Cloud, url_path};
-use crate::store::{Location, StoreOptions, join};
+use crate::store::{Location, StoreOptions, digest, join};
 
 const MOST_REDIRECTS: usize = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -45,10 +45,9 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: &Url, options: &StoreOptions) -> Result<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let pool = Pool::shared()?;
         Ok(Self {
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: digest((url, &options.settings)) as u64,
             signer: Signer::new(url, options)?,
             options: options.clone(),
             refuses_head: false.into(),

@@ -118,7 +118,7 @@ impl Object {
         }
     }
 
-    fn id(&self) -> (u64, Path) {
+    pub fn id(&self) -> (u64, Path) {
         (self.client.id, self.path.clone())
     }
 
