@@ -13,6 +13,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::Segment;
 use crate::array::Swap;
+use crate::codec::le_u32;
 use crate::error::{Error, Result, ensure, error};
 use crate::memory::Buffer;
 
@@ -90,6 +91,9 @@ impl Picture {
         ensure!(!decoder.is_animated(), Damaged, "it holds an animation");
         decoder.set_memory_limit(out.len().saturating_mul(4).max(1 << 20));
         let (columns, rows) = decoder.dimensions();
+        // The decoder makes room for a lossy frame before it compares that with the canvas.
+        let agrees = lossy_frames(input).all(|size| size == (columns, rows));
+        ensure!(agrees, Damaged, "it holds a WebP frame of another size than its canvas");
         let pixel = 3 + usize::from(decoder.has_alpha());
         let frame = Frame { rows: rows as usize, columns: columns as usize, pixel };
         frame.place(segment, out, |out| decoder.read_image(out).map_err(|e| self.failure(e)))
@@ -108,6 +112,15 @@ impl Picture {
         Swap::of(&segment.sample.dtype(), true).apply(out);
         Ok(())
     }
+}
+
+/// The width and height of each lossy frame among the chunks of a WebP file.
+fn lossy_frames(input: &[u8]) -> impl Iterator<Item = (u32, u32)> {
+    let next = |&at: &usize| Some(at + 8 + le_u32(input, at + 4).ok()?.next_multiple_of(2));
+    std::iter::successors(Some(12), next).filter_map(|at| {
+        let sides = le_u32(input.get(at..)?.strip_prefix(b"VP8 ")?, 10).ok()? as u32;
+        Some((sides & 0x3fff, sides >> 16 & 0x3fff))
+    })
 }
 
 /// One JPEG stream, from the tables without their end marker and the segment without its start.

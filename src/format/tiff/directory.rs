@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use tokio::sync::Mutex;
@@ -10,6 +11,7 @@ use tokio::sync::Mutex;
 use super::tag::Tag;
 use crate::error::{Result, bail, ensure, error};
 use crate::format::kit::File;
+use crate::memory::MIB;
 
 /// The most directories in a file's chain.
 pub const MAX_DIRECTORIES: u64 = 1 << 20;
@@ -27,6 +29,8 @@ pub struct Tiff {
     /// The bytes of an offset: four, or eight in BigTIFF.
     word: usize,
     chain: Mutex<Chain>,
+    /// How many more bytes of tags' values may be read.
+    allowance: AtomicU64,
 }
 
 #[derive(Default)]
@@ -84,11 +88,21 @@ impl Tiff {
             [b'M', b'M', 0, 43, ..] => (true, 8),
             _ => return Ok(None),
         };
-        let mut tiff = Self { file, big_endian, word, chain: Mutex::default() };
+        let mut tiff =
+            Self { file, big_endian, word, chain: Mutex::default(), allowance: u64::MAX.into() };
         let first = tiff.file.start().get(word..2 * word).map_or(0, |bytes| tiff.unsigned(bytes));
         ensure!(first != 0, Damaged, "its header names no directory");
         tiff.chain.get_mut().next = first;
         Ok(Some(tiff))
+    }
+
+    /// Runs `work`, which may go through every directory. Since directories can share their tags'
+    /// values, a small file could otherwise take any time and memory.
+    pub async fn surveying<T>(&self, work: impl Future<Output = T>) -> T {
+        self.allowance.store(self.file.len().saturating_mul(8).saturating_add(16 * MIB), Relaxed);
+        let outcome = work.await;
+        self.allowance.store(u64::MAX, Relaxed);
+        outcome
     }
 
     fn unsigned(&self, bytes: &[u8]) -> u64 {
@@ -167,6 +181,9 @@ impl Tiff {
         }
         let offset = self.unsigned(&entry.field[..self.word]);
         let all = self.span(format_args!("tag {tag}"), offset, count.saturating_mul(size))?;
+        let spent =
+            self.allowance.try_update(Relaxed, Relaxed, |left| left.checked_sub(end - start));
+        ensure!(spent.is_ok(), Damaged, "its directories claim far more bytes than it has");
         self.file.read(all.start + start..all.start + end).await
     }
 

@@ -48,7 +48,7 @@ impl Meaning {
                 Err(error) if error.kind() == crate::error::Kind::Damaged => None,
                 text => text?,
             };
-            let text = text.filter(|text| !text.is_empty() && !super::ome::is_ome(text));
+            let text = text.filter(|text| !text.is_empty());
             attributes.extend(text.map(|text| (name.into(), text.into())));
         }
         attributes.insert("photometric".into(), photometric(page));

@@ -35,39 +35,39 @@ use crate::error::{Error, Result, error};
 
 pub async fn open(file: File) -> Result<Option<Description>> {
     let Some(tiff) = Tiff::new(file.clone())?.map(Arc::new) else { return Ok(None) };
+    tiff.surveying(describe(&file, &tiff)).await.map(Some)
+}
+
+/// The file's group, by the first convention that fits its pages.
+async fn describe(file: &File, tiff: &Arc<Tiff>) -> Result<Description> {
     let first = match tiff.nth(0).await? {
-        Some(offset) => Page::read(&tiff, offset).await?.map(Arc::new),
+        Some(offset) => Page::read(tiff, offset).await?.map(Arc::new),
         None => None,
     };
-    let (mut found, mut xml) = (None, None);
-    if let Some(page) = &first {
-        let descriptions = page.descriptions().await?;
-        found = shaped::images(page, &descriptions).await?;
-        xml = descriptions.iter().find(|text| ome::is_ome(text)).cloned();
-        if found.is_none()
-            && let Some(xml) = &xml
-            && let Some(description) = described(&file, xml, Some(&tiff)).await?
-        {
-            return Ok(Some(description));
-        }
-        if found.is_none() {
-            found = imagej::image(page, &descriptions).await?.map(|image| vec![image]);
-        }
-        if found.is_none() {
-            found = stacks::metamorph(page).await?.map(|image| vec![image]);
-        }
+    let Some(page) = first else { return group(file, stacks::images(tiff).await?).await };
+    let descriptions = page.descriptions().await?;
+    if let Some(images) = shaped::images(&page, &descriptions).await? {
+        return group(file, images).await;
     }
-    let images: Vec<Image> = match found {
-        Some(images) => images,
-        None => stacks::images(&tiff).await?,
-    };
+    if let Some(xml) = descriptions.iter().find(|text| ome::is_ome(text))
+        && let Some(description) = described(file, xml, Some(tiff)).await?
+    {
+        return Ok(description);
+    }
+    if let Some(image) = imagej::image(&page, &descriptions).await? {
+        return group(file, vec![image]).await;
+    }
+    if let Some(image) = stacks::metamorph(&page).await? {
+        return group(file, vec![image]).await;
+    }
+    group(file, stacks::images(tiff).await?).await
+}
+
+async fn group(file: &File, images: Vec<Image>) -> Result<Description> {
     let mut images = images.into_iter().map(Arc::new);
-    let image =
+    let first =
         images.next().ok_or_else(|| error!(Damaged, "none of its directories has pixels"))?;
-    let mut description = tree::group(&file, image, images.map(Later::Found).collect()).await?;
-    // XML that does not describe these pages must not be passed on as if it did.
-    description.attributes.extend(xml.map(|xml| ("description".into(), xml.into())));
-    Ok(Some(description))
+    tree::group(file, first, images.map(Later::Found).collect()).await
 }
 
 /// A `.companion.ome` file: the OME-XML of a dataset whose planes are all in other files.
@@ -102,6 +102,7 @@ async fn described(file: &File, xml: &str, own: Option<&Arc<Tiff>>) -> Result<Op
     };
     let later = images.map(Later::Described).collect();
     let mut description = tree::group(file, Arc::new(image), later).await?;
+    description.attributes.shift_remove("description");
     description.attributes.insert("ome_xml".into(), xml.into());
     Ok(Some(description))
 }
