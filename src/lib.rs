@@ -45,6 +45,7 @@ mod reader;
 mod service;
 mod sparse;
 mod store;
+mod views;
 
 pub use error::{Error, Kind};
 pub use output::{Format, Scale};

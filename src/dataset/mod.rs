@@ -9,6 +9,8 @@ mod coordinate;
 mod decode;
 mod dimension;
 mod fill;
+mod n5;
+pub mod ome;
 mod paired;
 pub mod pyramid;
 mod summary;

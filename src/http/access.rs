@@ -5,7 +5,10 @@ use std::net::IpAddr;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, header};
+use axum::http::{HeaderMap, HeaderValue, Request, header};
+use headers::HeaderMapExt;
+use headers::authorization::{Authorization, Basic};
+use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 
 use super::{App, Shared};
@@ -17,6 +20,24 @@ const LONGEST_MAX_AGE: u64 = 365 * 86_400;
 
 pub const TOKEN_PARAMETER: &str = "access_token";
 
+pub const TOKEN_PREFIX: &str = "/token/";
+
+/// The token that a request's path began with.
+#[derive(Clone)]
+struct PathToken(String);
+
+/// Takes `/token/TOKEN` off the path, before any route or log sees it.
+pub fn without_path_token<B>(mut request: Request<B>) -> Request<B> {
+    let target = request.uri().path_and_query().map_or("", |target| target.as_str());
+    let Some(rest) = target.strip_prefix(TOKEN_PREFIX) else { return request };
+    let (token, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let token = PathToken(percent_decode_str(token).decode_utf8_lossy().into());
+    let rest = format!("/{}", rest.strip_prefix('/').unwrap_or(rest));
+    *request.uri_mut() = rest.parse().unwrap_or_default();
+    request.extensions_mut().insert(token);
+    request
+}
+
 /// A caller, with a token that the server knows, or with none.
 pub struct Caller {
     token: Option<String>,
@@ -25,7 +46,8 @@ pub struct Caller {
 fn unauthorized() -> Error {
     error!(
         Unauthorized,
-        "this needs a valid token, as 'Authorization: Bearer TOKEN' or {TOKEN_PARAMETER}"
+        "this needs a valid token, as 'Authorization: Bearer TOKEN', the password of HTTP Basic, \
+         {TOKEN_PARAMETER} or the prefix {TOKEN_PREFIX}TOKEN"
     )
 }
 
@@ -85,11 +107,16 @@ impl FromRequestParts<Shared> for Caller {
                 .find(|(name, _)| name == TOKEN_PARAMETER)
                 .map(|(_, token)| token.into_owned())
         };
-        let caller = Self { token: bearer.map(|(_, token)| token.trim().into()).or_else(in_query) };
-        if caller.token.is_some() && !caller.holds(all_tokens(app)) {
-            return Err(unauthorized());
+        let in_path = || parts.extensions.get().map(|PathToken(token)| token.clone());
+        let token = bearer.map(|(_, token)| token.trim().into()).or_else(in_query).or_else(in_path);
+        let caller = Self { token };
+        if caller.token.is_some() {
+            return if caller.holds(all_tokens(app)) { Ok(caller) } else { Err(unauthorized()) };
         }
-        Ok(caller)
+        // A password that is no token may have been meant for a proxy, so it is not refused.
+        let basic = parts.headers.typed_get::<Authorization<Basic>>();
+        let caller = Self { token: basic.map(|basic| basic.password().into()) };
+        Ok(if caller.holds(all_tokens(app)) { caller } else { Self { token: None } })
     }
 }
 
@@ -104,8 +131,17 @@ impl FromRequestParts<Shared> for Target {
 
     async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
         let caller = Caller::from_request_parts(parts, app).await?;
-        let path = Path::<String>::from_request_parts(parts, app).await;
-        let Path(path) = path.map_err(|_| error!(BadRequest, "the path is not UTF-8"))?;
+        Self::new(app, &caller, path_of(parts).await?)
+    }
+}
+
+pub async fn path_of(parts: &mut Parts) -> Result<String> {
+    let path = Path::<String>::from_request_parts(parts, &()).await;
+    Ok(path.map_err(|_| error!(BadRequest, "the path is not UTF-8"))?.0)
+}
+
+impl Target {
+    pub fn new(app: &App, caller: &Caller, path: String) -> Result<Self> {
         let source =
             app.service.catalog.source(&path).ok().filter(|source| caller.may_see(app, source));
         let source = source

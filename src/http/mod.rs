@@ -4,6 +4,7 @@ mod access;
 mod blocks;
 mod compress;
 mod conditions;
+mod dap;
 mod metrics;
 mod nodes;
 mod observe;
@@ -57,6 +58,8 @@ fn api() -> OpenApiRouter<Shared> {
         .routes(routes!(slice::get, slice::head, slice::post))
         .routes(routes!(blocks::blocks))
         .routes(routes!(zarr::get, zarr::head))
+        .routes(routes!(zarr::get_anndata, zarr::head_anndata))
+        .routes(routes!(dap::get))
         .routes(routes!(plan::plan))
         .routes(routes!(stats::stats))
         .routes(routes!(operations::health))

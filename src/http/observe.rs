@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http_body::Body;
 
-use super::access::{TOKEN_PARAMETER, check_host};
+use super::access::{TOKEN_PARAMETER, TOKEN_PREFIX, check_host};
 use super::problem::Problem;
 use super::respond::header_value;
 use super::{App, Shared};
@@ -17,7 +17,7 @@ use crate::error::{Result, error};
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub const SERVER_TIMING: HeaderName = HeaderName::from_static("server-timing");
 
-const ROUTES: [&str; 6] = ["slice", "nodes", "plan", "blocks", "stats", "zarr"];
+const ROUTES: [&str; 8] = ["slice", "nodes", "plan", "blocks", "stats", "zarr", "anndata", "dap"];
 
 pub async fn observe(State(app): State<Shared>, request: Request, next: Next) -> Response {
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
@@ -41,8 +41,10 @@ pub async fn observe(State(app): State<Shared>, request: Request, next: Next) ->
     app.metrics.record(route.unwrap_or("other"), status, took);
     // A token may be in the query string, so that is left out, as are the messages that quote it.
     let (shown_id, method) = (id.to_str().unwrap_or_default(), method.as_str());
-    let path = uri.path().split_inclusive(TOKEN_PARAMETER).next().filter(|_| status >= 400);
-    let path = path.unwrap_or(uri.path());
+    // So is the rest of a failed path in which one may have been put in the wrong place.
+    let marks = [TOKEN_PARAMETER, TOKEN_PREFIX].into_iter().filter(|_| status >= 400);
+    let path =
+        marks.fold(uri.path(), |path, mark| path.split_inclusive(mark).next().unwrap_or(path));
     let problem = response.extensions().get::<Problem>();
     let code = problem.map(|problem| problem.code);
     match (problem, route) {

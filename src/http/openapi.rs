@@ -36,6 +36,7 @@ use crate::output::Format;
         (name = "nodes", description = "What there is"),
         (name = "values", description = "Reading arrays"),
         (name = "zarr", description = "Every node as plain Zarr v3"),
+        (name = "dap", description = "Every array by OPeNDAP 2"),
         (name = "operations", description = "Health and metrics"),
     )
 )]

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
@@ -15,6 +16,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::access::without_path_token;
 use super::metrics::Metrics;
 use super::socket::Socket;
 use super::upload::Uploads;
@@ -129,8 +131,9 @@ async fn converse(
     router: Router,
     draining: CancellationToken,
 ) -> bool {
-    let mut connection =
-        http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
+    let routes = TowerToHyperService::new(router);
+    let service = service_fn(|request| routes.call(without_path_token(request)));
+    let mut connection = http.serve_connection(TokioIo::new(socket), service);
     let outcome = match draining.run_until_cancelled(&mut connection).await {
         Some(outcome) => outcome,
         None => {

@@ -1,17 +1,20 @@
-//! `/v1/zarr`: every node as a plain Zarr v3 store.
+//! `/v1/zarr` and `/v1/anndata`: every node as a plain Zarr v3 store.
 
-use axum::extract::State;
-use axum::http::{HeaderMap, HeaderValue, header};
+use std::collections::BTreeMap;
+
+use axum::extract::FromRequestParts;
+use axum::http::{HeaderMap, HeaderValue, header, request};
 use axum::response::Response;
+use utoipa::openapi::{self, RefOr, ResponseBuilder};
 
 use super::access::Target;
 use super::parameters::Parameters;
-use super::problem::{Problem, Problems};
+use super::problem::Problems;
 use super::respond::Reply;
 use super::{App, Shared};
 use crate::catalog::Snapshot;
-use crate::error::Result;
-use crate::query::view::Object;
+use crate::error::{Error, Result};
+use crate::views::zarr::{Object, Parts, View};
 
 #[derive(utoipa::IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -22,21 +25,102 @@ struct Key {
     path: String,
 }
 
-async fn find(snapshot: Snapshot, target: &Target) -> Result<(HeaderMap, Object)> {
-    let object = Object::find(&snapshot, &target.path).await?;
-    let headers = HeaderMap::from_iter([
-        (header::CONTENT_TYPE, HeaderValue::from_static(object.media_type())),
-        (header::CACHE_CONTROL, target.cache_control.clone()),
-        (header::ACCEPT_RANGES, HeaderValue::from_static("bytes")),
-    ]);
-    Ok((headers, object))
+/// A request for a key.
+pub struct Asked {
+    app: Shared,
+    target: Target,
+    reply: Reply,
+}
+
+impl FromRequestParts<Shared> for Asked {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut request::Parts, app: &Shared) -> Result<Self> {
+        let target = Target::from_request_parts(parts, app).await?;
+        Parameters::from_request_parts(parts, app).await?.finish()?;
+        let reply = suited(Reply::from_request_parts(parts, app).await?, app, &parts.headers);
+        Ok(Self { app: app.clone(), target, reply })
+    }
+}
+
+impl Asked {
+    async fn find(&self, snapshot: Snapshot, parts: Parts) -> Result<(HeaderMap, Object)> {
+        let object = View { snapshot, parts }.find(&self.target.path).await?;
+        let headers = HeaderMap::from_iter([
+            (header::CONTENT_TYPE, HeaderValue::from_static(object.media_type())),
+            (header::CACHE_CONTROL, self.target.cache_control.clone()),
+            (header::ACCEPT_RANGES, HeaderValue::from_static("bytes")),
+            // A stored XML file could hold a script.
+            (header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox")),
+        ]);
+        Ok((headers, object))
+    }
+
+    async fn get(self, parts: Parts) -> Result<Response> {
+        let asked = &self;
+        let attempt = |snapshot: Snapshot| async move {
+            let (headers, object) = asked.find(snapshot.clone(), parts).await?;
+            Ok((headers, object.read(&snapshot).await?))
+        };
+        let (headers, bytes) = self.app.service.catalog.read(attempt).await?;
+        self.reply.send_part(headers, bytes).await
+    }
+
+    async fn head(self, parts: Parts) -> Result<Response> {
+        if self.reply.is_conditional() {
+            return self.get(parts).await;
+        }
+        let found = self.app.service.catalog.read(|snapshot| self.find(snapshot, parts));
+        let (headers, object) = found.await?;
+        Ok(self.reply.only_headers(headers, object.length()))
+    }
 }
 
 /// Zarr libraries always accept compression, which only slows one on this machine.
-fn suited(reply: Reply, app: &App, request: &HeaderMap) -> Reply {
+pub fn suited(reply: Reply, app: &App, request: &HeaderMap) -> Reply {
     let is_proxied =
         ["forwarded", "x-forwarded-for", "via"].iter().any(|&name| request.contains_key(name));
     if app.is_loopback && !is_proxied { reply.uncompressed() } else { reply }
+}
+
+/// What GET answers, apart from problems.
+struct Content;
+
+impl utoipa::IntoResponses for Content {
+    fn responses() -> BTreeMap<String, RefOr<openapi::Response>> {
+        let with = |description, media_types: &[&str]| {
+            let empty = ResponseBuilder::new().description(description);
+            media_types
+                .iter()
+                .fold(empty, |all, one| all.content(*one, openapi::Content::default()))
+                .build()
+        };
+        let bytes =
+            ["application/json", "application/octet-stream", "application/xml", "text/html"];
+        let problem = ["application/problem+json"];
+        let responses = [
+            ("200", with("The document, the chunk, or a group's list of children", &bytes)),
+            ("206", with("The bytes that `Range` asks for", &bytes)),
+            ("304", with("It still has the ETag in `If-None-Match`", &[])),
+            ("412", with("It has none of the ETags in `If-Match`", &problem)),
+            ("416", with("`Range` starts past the end", &problem)),
+        ];
+        responses.into_iter().map(|(status, response)| (status.into(), response.into())).collect()
+    }
+}
+
+#[derive(utoipa::IntoResponses)]
+#[expect(dead_code, reason = "it only describes")]
+enum Headers {
+    /// The key exists
+    #[response(status = 200)]
+    Exists,
+    /// It still has the ETag in `If-None-Match`
+    #[response(status = 304)]
+    Unchanged,
+    /// It has none of the ETags in `If-Match`
+    #[response(status = 412)]
+    Changed,
 }
 
 /// Read a key of the Zarr view
@@ -49,34 +133,10 @@ fn suited(reply: Reply, app: &App, request: &HeaderMap) -> Reply {
     operation_id = "get_zarr",
     tag = "zarr",
     params(Key),
-    responses(
-        (status = 200, description = "The document or the chunk",
-            content(("application/json"), ("application/octet-stream"))),
-        (status = 206, description = "The bytes that `Range` asks for",
-            content(("application/json"), ("application/octet-stream"))),
-        (status = 304, description = "It still has the ETag in `If-None-Match`"),
-        (status = 412, description = "It has none of the ETags in `If-Match`", body = Problem,
-            content_type = "application/problem+json"),
-        (status = 416, description = "`Range` starts past the end", body = Problem,
-            content_type = "application/problem+json"),
-        Problems
-    )
+    responses(Content, Problems)
 )]
-pub async fn get(
-    State(app): State<Shared>,
-    target: Target,
-    parameters: Parameters,
-    request: HeaderMap,
-    reply: Reply,
-) -> Result<Response> {
-    parameters.finish()?;
-    let target = &target;
-    let attempt = |snapshot: Snapshot| async move {
-        let (headers, object) = find(snapshot.clone(), target).await?;
-        Ok((headers, object.read(&snapshot).await?))
-    };
-    let (headers, bytes) = app.service.catalog.read(attempt).await?;
-    suited(reply, &app, &request).send_part(headers, bytes).await
+pub async fn get(asked: Asked) -> Result<Response> {
+    asked.get(Parts::Joined).await
 }
 
 /// Describe a key of the Zarr view without reading a chunk
@@ -86,24 +146,37 @@ pub async fn get(
     operation_id = "head_zarr",
     tag = "zarr",
     params(Key),
-    responses(
-        (status = 200, description = "The key exists"),
-        (status = 304, description = "It still has the ETag in `If-None-Match`"),
-        (status = 412, description = "It has none of the ETags in `If-Match`"),
-        Problems
-    )
+    responses(Headers, Problems)
 )]
-pub async fn head(
-    State(app): State<Shared>,
-    target: Target,
-    parameters: Parameters,
-    request: HeaderMap,
-    reply: Reply,
-) -> Result<Response> {
-    if reply.is_conditional() {
-        return get(State(app), target, parameters, request, reply).await;
-    }
-    parameters.finish()?;
-    let (headers, object) = app.service.catalog.read(|snapshot| find(snapshot, &target)).await?;
-    Ok(suited(reply, &app, &request).only_headers(headers, object.length()))
+pub async fn head(asked: Asked) -> Result<Response> {
+    asked.head(Parts::Joined).await
+}
+
+/// Read a key of the AnnData view
+///
+/// This is the Zarr view, except that sparse matrices, categoricals and nullable columns stay the
+/// groups that `anndata.read_zarr` expects.
+#[utoipa::path(
+    get,
+    path = "/v1/anndata/{*path}",
+    operation_id = "get_anndata",
+    tag = "zarr",
+    params(Key),
+    responses(Content, Problems)
+)]
+pub async fn get_anndata(asked: Asked) -> Result<Response> {
+    asked.get(Parts::Kept).await
+}
+
+/// Describe a key of the AnnData view without reading a chunk
+#[utoipa::path(
+    head,
+    path = "/v1/anndata/{*path}",
+    operation_id = "head_anndata",
+    tag = "zarr",
+    params(Key),
+    responses(Headers, Problems)
+)]
+pub async fn head_anndata(asked: Asked) -> Result<Response> {
+    asked.head(Parts::Kept).await
 }

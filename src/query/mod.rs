@@ -15,12 +15,11 @@ mod points;
 mod reduce;
 mod request;
 mod sparse;
-pub mod view;
 
 pub use answer::Answer;
 pub use blocks::{Block, Blocks};
-pub use outlet::Paid;
-pub use payload::Payload;
+pub use outlet::{Outlet, Paid};
+pub use payload::{Body, Payload};
 pub use points::Points;
 pub use reduce::{Bins, Reduction, Stats};
 pub use request::Request;

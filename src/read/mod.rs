@@ -11,6 +11,7 @@ mod parts;
 mod plan;
 mod producer;
 mod reading;
+mod stored;
 mod streamed;
 #[cfg(test)]
 mod tests;

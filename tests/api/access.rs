@@ -204,3 +204,30 @@ fn credentials_in_a_url_go_to_its_own_store_and_nowhere_else() {
     eventually("the failure was logged", || server.log().contains("status=502"));
     assert!(!(failed.text() + &server.log()).contains("hush"));
 }
+
+#[test]
+fn a_token_may_be_a_password_or_a_prefix_and_is_never_logged() {
+    let folder = tempfile::tempdir().unwrap();
+    write_ramp(&folder, &[2], &[2], json!({}));
+    let server = Server::on(&folder, &["--token", "open/sesame", "--log", "debug"]);
+    let status = |target: &str| server.get(target).status;
+    for route in ["slice/data?sel=1", "zarr/data/c/0", "dap/data.dds", "nodes"] {
+        assert_eq!(status(&format!("/token/open%2Fsesame/v1/{route}")), 200);
+        assert_eq!(status(&format!("/token/sesame/v1/{route}")), 401);
+        let basic = |password| {
+            let request = server.request(reqwest::Method::GET, &format!("/v1/{route}"));
+            Reply::of(request.basic_auth("anyone", Some(password)))
+        };
+        assert_eq!((basic("open/sesame").status, basic("sesame").status), (200, 401));
+        // A challenge for Basic would make a browser prompt for a password.
+        let challenges = basic("").headers.get_all("www-authenticate").iter().count();
+        assert_eq!(challenges, if route.starts_with("dap") { 2 } else { 1 });
+    }
+    assert_eq!(status("/v1/dap/data.dods?data[0]&access_token=open/sesame"), 200);
+    assert_eq!(status("/token/open%2Fsesame?x"), 200);
+    for misplaced in ["/v1/token/sesame/zarr", "/token/a/token/sesame/v1", "//token/sesame/last"] {
+        assert_eq!(status(misplaced), 404);
+    }
+    eventually("the last request is logged", || server.log().contains("//token/"));
+    assert!(server.log().contains("/v1/zarr/data/c/0") && !server.log().contains("sesame"));
+}

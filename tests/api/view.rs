@@ -143,24 +143,110 @@ fn head_and_range() {
 }
 
 #[test]
-fn consolidated_metadata_is_complete_or_left_out() {
+fn a_group_lists_all_that_can_be_read_or_fails() {
     let folder = tempdir().unwrap();
     let array = metadata("int8", &[2], &[2], json!({}));
-    for group in ["good", "good/inner", "bad"] {
+    for group in ["good", "good/inner", "mixed"] {
         write_group(folder.path().join(group), json!({}));
         write_metadata(folder.path().join(group).join("a"), &array);
     }
+    put(folder.path().join("mixed/b/zarr.json"), "{");
     put(folder.path().join("bad/b/zarr.json"), "{");
+    write_metadata(folder.path().join("odd/<b onclick=\"x\">"), &array);
     (0..2001).for_each(|n| write_metadata(folder.path().join(format!("many/{n}")), &array));
     let server = Server::on(&folder, &[]);
-    let listed = document(&server, "good")["consolidated_metadata"]["metadata"].take();
-    assert_eq!(listed.as_object().unwrap().keys().collect::<Vec<_>>(), ["a", "inner", "inner/a"]);
-    assert_eq!(listed["inner/a"], document(&server, "good/inner/a"));
+    let listed = |server, path| document(server, path)["consolidated_metadata"]["metadata"].take();
+    let names =
+        |path| listed(&server, path).as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    assert_eq!(names("good"), ["a", "inner", "inner/a"]);
+    assert_eq!(listed(&server, "good")["inner/a"], document(&server, "good/inner/a"));
+    assert_eq!((names("mixed"), names("many").len()), (vec!["a".into()], 2001));
+    assert!(key(&server, "mixed").ok().text().ends_with("utf-8>\n<a href=\"a\">a</a><br>\n"));
+    assert!(key(&server, "odd/").ok().text().contains(">%3Cb onclick=%22x%22%3E</a>"));
+
+    // Without consolidated metadata, a client asks for the group's own URL.
     let store = MockStore::start(&folder);
     let unlistable = Server::on(&store.url, &[]);
-    for (server, path) in [(&server, "bad"), (&server, "many"), (&unlistable, "good")] {
-        assert!(document(server, path).get("consolidated_metadata").is_none(), "{path}");
+    assert!(listed(&server, "bad").is_null() && listed(&unlistable, "good").is_null());
+    key(&server, "bad").refused(502, "bad/b/zarr.json");
+    key(&unlistable, "good").refused(501, "cannot list");
+}
+
+#[test]
+fn stored_chunks_pass_through_only_when_they_are_whole() {
+    let folder = tempdir().unwrap();
+    let server = Server::on(&folder, &["--max-age", "0"]);
+    let gzip = json!({"name": "gzip", "configuration": {"level": 5}});
+    let blosc = json!({"name": "blosc", "configuration": {"cname": "zstd", "clevel": 3,
+        "shuffle": "bitshuffle", "typesize": 4, "blocksize": 0}});
+    for (name, codecs) in [
+        ("zstd", zstd_codecs()),
+        ("gzip", json!([little(), gzip])),
+        ("blosc", json!([little(), blosc])),
+    ] {
+        let (array, changes) = (folder.path().join(name), json!({"codecs": codecs}));
+        // The last chunk is then shortened, and the second is absent.
+        write_ramp(&array, &[50], &[50], changes.clone());
+        let short = std::fs::read(array.join("c/0")).unwrap();
+        let mut want = write_ramp(&array, &[40_050], &[20_000], changes);
+        put(array.join("c/2"), short);
+        std::fs::remove_file(array.join("c/1")).unwrap();
+        want[20_000..40_000].fill(0);
+        want.splice(40_000.., 1..=50);
+        let stored = std::fs::read(array.join("c/0")).unwrap();
+        assert_eq!(document(&server, name)["codecs"][1]["name"], name);
+        assert!(read_back(&server, name) == bytemuck::cast_slice::<_, u8>(&want), "{name}");
+        let decoded = server.metric("chunks_decoded_total");
+        assert!(key(&server, &format!("{name}/c/0")).ok().body == stored, "{name}");
+        assert_eq!(server.metric("chunks_decoded_total"), decoded);
+        put(array.join("c/0"), &stored[..stored.len() / 2]);
+        key(&server, &format!("{name}/c/0")).refused(502, &format!("{name}/c/0"));
     }
+    let checked = json!([little(), gzip, {"name": "crc32c"}]);
+    let cases = [(sharded(&[100, 200], zstd_codecs()), 2), (sharded(&[100, 200], checked), 1)];
+    for (n, (codecs, count)) in cases.into_iter().enumerate() {
+        let (name, changes) = (n.to_string(), json!({"codecs": codecs}));
+        let want = write_ramp(folder.path().join(&name), &[250, 450], &[200, 400], changes);
+        assert_eq!(document(&server, &name)["codecs"].as_array().unwrap().len(), count);
+        let decoded = server.metric("chunks_decoded_total");
+        assert!(read_back(&server, &name) == bytemuck::cast_slice::<_, u8>(&want));
+        assert_eq!(server.metric("chunks_decoded_total") == decoded, count == 2);
+    }
+}
+
+#[test]
+fn masks_are_attributes_where_those_can_say_them() {
+    let folder = tempdir().unwrap();
+    let cf = json!({"fill_value": -9, "dimension_names": ["x"],
+        "attributes": {"units": "m", "missing_value": [7, 8]}});
+    write_ramp(folder.path().join("cf"), &[2], &[2], cf);
+    let flags = "a: !core/ndarray-1.0.0 {data: [1, 2], datatype: int16, mask: [false, true]}";
+    put(folder.path().join("flags.asdf"), asdf::head(flags));
+    let server = Server::on(&folder, &[]);
+    let attributes = json!({"units": "m", "missing_value": [8, -9], "_FillValue": 7});
+    assert_eq!(document(&server, "cf")["attributes"], attributes);
+    let decoded: Vec<f32> = read_back(&server, "flags.asdf/a")
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| f32::from_le_bytes(word))
+        .collect();
+    assert!(decoded[0] == 1.0 && decoded[1].is_nan());
+}
+
+#[test]
+fn the_anndata_view_keeps_what_the_zarr_view_joins() {
+    let server = Server::on(concat!(env!("CARGO_MANIFEST_DIR"), "/samples/data"), &[]);
+    let listed = |route: &str| {
+        let mut root = server.get(&format!("/v1/{route}/data/cells.zarr/zarr.json")).ok().json();
+        root["consolidated_metadata"]["metadata"].take()
+    };
+    let (joined, kept) = (listed("zarr"), listed("anndata"));
+    let encoding = |document: &Value| document["attributes"]["encoding-type"].clone();
+    assert_eq!([&joined["X"], &joined["obs/cell_type"]].map(encoding), ["array", "string-array"]);
+    assert_eq!([&kept["X"], &kept["obs/cell_type"]].map(encoding), ["csr_matrix", "categorical"]);
+    assert!(joined.get("X/indptr").is_none() && kept["X/indptr"]["shape"] == json!([601]));
+    server.get("/v1/anndata/data/cells.zarr/X/c/0/0").refused(404, "there is no");
 }
 
 #[test]
@@ -193,5 +279,6 @@ fn version_2_attributes_take_their_version_3_spelling() {
     assert_eq!(document(&server, "float")["dimension_names"], json!(["lat", "lon"]));
     assert_eq!(document(&server, "image/0")["dimension_names"], json!(["y", "x"]));
     let ome = json!({"version": "0.5", "multiscales": [image], "omero": {"channels": []}});
-    assert_eq!(attributes("image"), json!({"by": "me", "ome": ome}));
+    let multiscales = &old["multiscales"];
+    assert_eq!(attributes("image"), json!({"by": "me", "ome": ome, "multiscales": multiscales}));
 }

@@ -91,7 +91,10 @@ def test_columns_of_a_table_are_arrays(ask, root):
         values = [None if pd.isna(value) else value for value in column]
         assert table.to_pydict() == {"obs": list("wxyz"), "value": values}
     assert ask("cells.zarr/obs/kind", at=["obs=[y,w]"]).json()["data"] == ["", "Tγδ"]
-    assert ask("cells.zarr/obs/kind", points={"sel": {"obs": [3, 0]}}).json()["data"] == ["B", "Tγδ"]
+    assert ask("cells.zarr/obs/kind", points={"sel": {"obs": [3, 0]}}).json()["data"] == [
+        "B",
+        "Tγδ",
+    ]
 
 
 def test_anndata_0_7_marks_only_its_tables(ask, root):

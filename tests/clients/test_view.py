@@ -5,14 +5,18 @@ import subprocess
 from pathlib import Path
 from urllib.parse import quote
 
+import aiohttp
 import anndata
 import asdf
 import numpy as np
+import pandas as pd
 import pytest
 import requests
+import scipy.sparse
 import tensorstore
 import xarray as xr
 import zarr
+from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +91,49 @@ def test_anndata_reads_sparse_matrices_as_dense(view, corpus):
     opened = anndata.read_zarr(zarr.open_group(view("sparse/anndata_v2.zarr"), mode="r"))
     np.testing.assert_array_equal(opened.X, stored.X.toarray())
     assert list(opened.var_names) == list(stored.var_names)
+
+
+@pytest.mark.parametrize("stored_as", ["zarr", "h5ad"])
+def test_anndata_gets_its_own_encoding(serve, tmp_path, stored_as):
+    columns = {"kind": pd.Categorical(["B", None, "T"]), "age": pd.array([5, None, 7], "Int64")}
+    counts = scipy.sparse.random_array((3, 4), density=0.5, format="csr", rng=1)
+    stored = anndata.AnnData(counts, pd.DataFrame(columns, list("xyz")), uns={"by": "me"})
+    stored.layers["turned"], stored.obsm["umap"] = counts.tocsc(), np.eye(3, 2)
+    getattr(stored, f"write_{stored_as}")(tmp_path / f"a.{stored_as}")
+    url = serve(f"a={tmp_path}")
+    got = anndata.read_zarr(f"{url}/v1/anndata/a/a.{stored_as}")
+    assert (got.X.format, got.layers["turned"].format, got.uns) == ("csr", "csc", {"by": "me"})
+    np.testing.assert_array_equal(got.layers["turned"].toarray(), counts.toarray())
+    np.testing.assert_array_equal(got.X.toarray(), counts.toarray())
+    pd.testing.assert_frame_equal(got.obs, stored.obs)
+    joined = anndata.read_zarr(f"{url}/v1/zarr/a/a.{stored_as}")
+    np.testing.assert_array_equal(joined.obs["age"], [5, np.nan, 7])
+    assert list(joined.obs["kind"]) == ["B", "", "T"]
+
+
+def test_a_group_never_looks_empty(serve, tmp_path):
+    dataset = xr.Dataset({"sea level": ("x", [1.0, 2.0])})
+    dataset.to_zarr(tmp_path / "mixed", consolidated=False)
+    for broken in ["mixed/odd", "bad/odd"]:
+        (tmp_path / broken).mkdir(parents=True)
+        (tmp_path / broken / "zarr.json").write_text("{")
+    url = serve(f"a={tmp_path}") + "/v1/zarr/a"
+    for consolidated in [True, False]:
+        opened = xr.open_zarr(f"{url}/mixed", consolidated=consolidated)
+        xr.testing.assert_equal(opened.load(), dataset)
+    with pytest.raises(aiohttp.ClientResponseError, match="502"):
+        list(zarr.open_group(f"{url}/bad", mode="r").keys())
+
+
+@pytest.mark.parametrize("read", [by_zarr_python, by_tensorstore])
+@pytest.mark.parametrize("codec", [ZstdCodec(), GzipCodec(), BloscCodec(shuffle="bitshuffle")])
+def test_chunks_that_pass_through_decode(serve, tmp_path, read, codec):
+    values = np.arange(250 * 300, dtype="f4").reshape(250, 300)
+    values[:100, :200] = 0
+    zarr.create_array(tmp_path / "a", data=values, chunks=(100, 200), compressors=codec)
+    url = serve(f"a={tmp_path}") + "/v1/zarr/a/a"
+    assert requests.get(f"{url}/c/1/1").content == (tmp_path / "a/c/1/1").read_bytes()
+    np.testing.assert_array_equal(read(url), values)
 
 
 def test_an_asdf_stream_keeps_its_chunks_as_it_grows(serve, tmp_path):

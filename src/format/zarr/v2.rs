@@ -41,9 +41,9 @@ pub fn array(
     }
     let names = json::optional::<Vec<Option<String>>>(&attributes, "_ARRAY_DIMENSIONS").ok();
     let names = names.flatten().or_else(|| nczarr::dims(document, &attributes));
-    let mask = (fill_value.is_some() && names.is_some())
-        .then(|| fill_as_mask(&info, &attributes))
-        .flatten();
+    // What a declared fill value means is for `dataset` to say. VirtualiZarr's default is zero.
+    let is_default = document.contains_key("attributes") && info.fill.iter().all(|&byte| byte == 0);
+    let mask = (fill_value.is_some() && !is_default).then(|| Mask::Value(info.fill.clone()));
     if let Some(names) = names.filter(|names| names.len() == rank) {
         info.dims = names;
     }
@@ -69,14 +69,6 @@ pub fn array(
         attributes,
         content: Content::Array { chunked: Arc::new(chunked), mask },
     })
-}
-
-/// xarray keeps `_FillValue` in `fill_value`. Zero is also every writer's default, so it counts
-/// only in a packed array.
-fn fill_as_mask(info: &ArrayInfo, attributes: &Attributes) -> Option<Mask> {
-    let packed = attributes.contains_key("scale_factor") || attributes.contains_key("add_offset");
-    let is_zero = info.fill.iter().all(|&byte| byte == 0);
-    ((packed || !is_zero) && info.dtype != DataType::Bool).then(|| Mask::Value(info.fill.clone()))
 }
 
 pub(super) fn checked(separator: char) -> Result<char> {

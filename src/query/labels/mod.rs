@@ -86,15 +86,6 @@ fn scale(coordinate: &Coordinate) -> Result<Box<dyn Scale>> {
     })
 }
 
-/// The names of the axes of the array at `path`.
-pub async fn implied_dims(
-    snapshot: &crate::catalog::Snapshot,
-    path: &str,
-    _: &crate::catalog::Node,
-) -> Result<Option<Vec<Option<String>>>> {
-    Ok(Some(crate::dataset::Variable::open(snapshot, path).await?.dims.clone()))
-}
-
 /// An axis's labels, arranged for search.
 pub struct Index {
     pub coordinate: Arc<Coordinate>,

@@ -3,9 +3,10 @@
 //! Clients keep it while the array grows, so it follows only what an append leaves alone: the type
 //! and the first stored chunk, and never the shape.
 
-use crate::catalog::{Array, Node};
+use crate::array::varlen;
 use crate::grid::volume;
 use crate::memory::{KIB, MIB};
+use crate::views::served::Served;
 
 /// Smaller chunks are joined, since a request costs about as much as sending this.
 const SMALLEST: u64 = 64 * KIB;
@@ -16,8 +17,10 @@ const FREE: u64 = MIB;
 /// A sparse matrix has no chunks of rows and columns.
 const SPARSE_EDGE: u64 = 512;
 
-pub fn chunk_shape(node: &Node, array: &Array) -> Vec<u64> {
-    let item = array.values.element_weight();
+pub fn chunk_shape(served: &Served) -> Vec<u64> {
+    let (node, array) = (&served.variable.node, served.variable.array());
+    let dtype = &served.values.info().dtype;
+    let item = if dtype.is_varlen() { varlen::TYPICAL } else { dtype.size() } as u64;
     if array.sparse {
         return vec![SPARSE_EDGE; array.values.info().shape.len()];
     }

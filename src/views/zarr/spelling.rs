@@ -45,11 +45,12 @@ pub fn data_type(dtype: &DataType) -> Result<Value> {
     Ok(json!({"name": dtype.to_string(), "configuration": configuration}))
 }
 
-pub fn codecs(dtype: &DataType) -> Value {
+/// The codec that turns elements into bytes.
+pub fn serializer(dtype: &DataType) -> Value {
     match dtype {
-        DataType::String => json!([{"name": "vlen-utf8", "configuration": {}}]),
-        DataType::Bytes => json!([{"name": "vlen-bytes", "configuration": {}}]),
-        _ => json!([{"name": "bytes", "configuration": {"endian": "little"}}]),
+        DataType::String => json!({"name": "vlen-utf8", "configuration": {}}),
+        DataType::Bytes => json!({"name": "vlen-bytes", "configuration": {}}),
+        _ => json!({"name": "bytes", "configuration": {"endian": "little"}}),
     }
 }
 
