@@ -6,6 +6,7 @@ import io
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -15,15 +16,19 @@ from random import Random
 from statistics import median
 
 import aiohttp
+import anndata
+import netCDF4
 import numpy as np
+import tifffile
 import zarr
+from astropy.io import fits
 
 STREAMS = 12
 CONNECTIONS = 256
 MOST_MIB = 420
 # Memory is flat if its median in the last quarter is at most this much above that in the second.
 MOST_GROWTH = 1.05
-ARRAYS = ["regular", "monthly", "v2blosc", "gzip", "plain", "sharded", "small"]
+ZARR = ["regular", "monthly", "v2blosc", "gzip", "plain", "sharded", "small"]
 # Each kind of request, with its share of the load and the most that it takes of each axis.
 KINDS = {
     "point": (50, (1, 1, 1)),
@@ -48,7 +53,7 @@ class Server:
 
     def session(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
-            f"{self.url}/v1/slice/data/",
+            f"{self.url}/v1/slice/",
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_read=300),
             skip_auto_headers=["Accept-Encoding"],
@@ -56,9 +61,10 @@ class Server:
 
 
 @contextmanager
-def serving(binary: str, data: Path) -> Iterator[Server]:
-    command = [binary, "serve", f"data={data}", "--listen", "127.0.0.1:0", "--log", "warn"]
-    command += ["--cache-size", "64MiB", "--working-memory", "256MiB"]
+def serving(binary: str, data: Path, *more: str) -> Iterator[Server]:
+    command = [binary, "serve", f"data={data}", f"daily={data}/files/daily/*.nc"]
+    command += ["--listen", "127.0.0.1:0", "--log", "warn"]
+    command += ["--cache-size", "64MiB", "--working-memory", "256MiB", *more]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as process:
         try:
             assert process.stdout
@@ -71,10 +77,24 @@ def load(path: Path) -> np.ndarray:
     return np.asarray(zarr.open_array(path, mode="r")[...])
 
 
+def load_all(data: Path) -> dict[str, np.ndarray]:
+    """Every array of the mixed load by its path, as its format's own library reads it."""
+    files = data / "files"
+    year = np.asarray(netCDF4.Dataset(files / "year.nc")["tas"][...])
+    return {f"data/{name}": load(data / name) for name in ZARR} | {
+        "data/files/year.nc/tas": year,
+        "daily/tas": year,
+        "data/files/stack.ome.tif/0/data": tifffile.imread(files / "stack.ome.tif"),
+        "data/files/cog.tif/0/data": tifffile.imread(files / "cog.tif"),
+        "data/files/sky.fits/1": fits.getdata(files / "sky.fits", 1).astype("i4"),
+        "data/files/cells.h5ad/X": anndata.read_h5ad(files / "cells.h5ad").X[:2000].toarray(),
+    }
+
+
 async def streams(server: Server, expected: bytes) -> bool:
     async def stream(session: aiohttp.ClientSession) -> bool:
         position = 0
-        async with session.get("regular?format=raw") as answer:
+        async with session.get("data/regular?format=raw") as answer:
             async for part in answer.content.iter_any():
                 if not expected.startswith(part, position):
                     return False
@@ -97,7 +117,7 @@ async def is_right(
 ) -> bool:
     """Make one request of this kind, and compare its answer with NumPy's."""
     index = []
-    for length, most in zip(array.shape, KINDS[kind][1], strict=True):
+    for length, most in zip(array.shape, KINDS[kind][1][-array.ndim :], strict=True):
         # Half of the positions are at the origin, so that the cache is hit as well as churned.
         start = rng.choice([0, rng.randint(0, max(length - most, 0))])
         index.append(slice(start, start + most))
@@ -130,7 +150,7 @@ async def mixed(server: Server, arrays: dict[str, np.ndarray], minutes: float, s
         async with server.session() as session:
             while time.monotonic() < end:
                 [kind] = rng.choices(list(KINDS), [share for share, _ in KINDS.values()])
-                name = rng.choice(ARRAYS)
+                name = rng.choice(list(arrays))
                 made[kind] += 1
                 try:
                     if not await is_right(session, rng, kind, name, arrays[name]):
@@ -154,7 +174,7 @@ async def mixed(server: Server, arrays: dict[str, np.ndarray], minutes: float, s
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the release binary")
-    parser.add_argument("data", type=Path, help="the folder that race/datasets.py wrote")
+    parser.add_argument("data", type=Path, help="the folder that benches/run wrote")
     parser.add_argument("--minutes", type=float, default=10, help="of mixed load; 0 skips it")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
@@ -162,9 +182,11 @@ def main() -> int:
     with serving(args.binary, args.data) as server:
         passed = asyncio.run(streams(server, load(args.data / "regular").tobytes()))
     if args.minutes:
-        arrays = {name: load(args.data / name) for name in ARRAYS}
-        with serving(args.binary, args.data) as server:
-            passed &= asyncio.run(mixed(server, arrays, args.minutes, args.seed))
+        arrays = load_all(args.data)
+        with tempfile.TemporaryDirectory() as cache:
+            on_disk = ["--cache-dir", cache, "--cache-dir-size", "1GiB"]
+            with serving(args.binary, args.data, *on_disk) as server:
+                passed &= asyncio.run(mixed(server, arrays, args.minutes, args.seed))
     return int(not passed)
 
 

@@ -45,24 +45,27 @@ pub fn selection(text: &str) {
 }
 
 /// Serves the files in `input`, and reads a part of each array in them.
-pub fn files(input: &[u8]) {
-    folder(unpack(input), twox_hash::XxHash3_64::oneshot(input));
+/// Gives the number of arrays that were not refused.
+pub fn files(input: &[u8]) -> usize {
+    folder(unpack(input), twox_hash::XxHash3_64::oneshot(input))
 }
 
-pub(crate) fn folder(files: BTreeMap<String, Bytes>, seed: u64) {
+pub(crate) fn folder(files: BTreeMap<String, Bytes>, seed: u64) -> usize {
     let source = Source::in_memory(files);
     let catalog = Catalog::new(&ENGINE, [("data".into(), source)].into(), MIB);
     let mut rng = Rng::with_seed(seed);
     futures::executor::block_on(async {
-        let mut walk = catalog.walk("data");
+        let (mut walk, mut read) = (catalog.walk("data"), 0);
         for _ in 0..MOST_NODES {
             let Some((_, node)) = walk.next().await else { break };
             if let Some(array) = refusable(node).as_ref().and_then(|node| node.array.as_ref()) {
                 let selection = draw(&mut rng, &array.values.info().shape);
-                refusable(ENGINE.run(compare(array.values.clone(), selection)).await);
+                let outcome = ENGINE.run(compare(array.values.clone(), selection)).await;
+                read += usize::from(refusable(outcome).is_some());
             }
         }
-    });
+        read
+    })
 }
 
 fn unpack(mut input: &[u8]) -> BTreeMap<String, Bytes> {
@@ -118,10 +121,9 @@ mod tests {
             br#"{"zarr_format":2,"shape":[3,2],"chunks":[2,2],"dtype":"|u1","order":"C"}"#;
         let input = [b".zarray\n", &document[..], SEPARATOR, b"0.0\nabcd", SEPARATOR].concat();
         assert_eq!(unpack(&input)["0.0"], "abcd");
-        for at in 0..input.len() {
-            let mut changed = input.clone();
-            changed[at] = b'9';
-            files(&changed);
-        }
+        assert_eq!(files(&input), 1);
+        let changed = |at| files(&[&input[..at], b"9", &input[at + 1..]].concat());
+        let read: usize = (0..input.len()).map(changed).sum();
+        assert!((4..input.len()).contains(&read), "{read} of {} were read", input.len());
     }
 }

@@ -115,6 +115,18 @@ fn decode_block(
         Unsupported,
         "blosc's snappy compressor is not supported"
     );
+    if header.flags & BIT_SHUFFLE != 0 && header.compressor() == ZLIB {
+        // C-Blosc is built without zlib, and is given the one stream that it would have inflated.
+        decode_streams(header, stored, out, out.len())?;
+        let flags = header.flags & BIT_SHUFFLE | UNSPLIT;
+        let inflated =
+            Header { lead: [header.lead[0], 1, flags, header.lead[3]], flags, ..*header };
+        return through_c_blosc(
+            &inflated,
+            &[&(out.len() as u32).to_le_bytes(), &*out].concat(),
+            out,
+        );
+    }
     if header.flags & BIT_SHUFFLE != 0 || ![LZ4, ZLIB, ZSTD].contains(&header.compressor()) {
         return through_c_blosc(header, stored, out);
     }
