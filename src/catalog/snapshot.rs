@@ -208,8 +208,32 @@ impl Opened {
             Ok(successor) => successor,
         };
         let Some(has_grown) = successor.value.continues(&node) else { return Ok(Change::Replaced) };
+        // A node inside a file or a commit goes on reading that version, however alike its successor.
+        // That is sound unless another node of the request is from a later one.
+        if self.is_inside_file(&path).await {
+            let written = |(_, versions): &(_, Versions)| {
+                versions.dates().written.max(versions.dates().moved)
+            };
+            let latest = self.nodes.lock().values().map(written).max().unwrap_or(0);
+            return Ok(if versions.confirmed() < latest {
+                Change::Replaced
+            } else {
+                Change::Rewritten
+            });
+        }
         self.nodes.lock().insert(path, (node, successor.versions.clone()));
         Ok(if has_grown { Change::Appended } else { Change::Rewritten })
+    }
+
+    async fn is_inside_file(&self, path: &str) -> bool {
+        let Ok(source) = self.catalog.source(path) else { return false };
+        for (end, _) in path.rmatch_indices('/') {
+            let Ok(group) = self.catalog.node(&path[..end], 0).await else { continue };
+            if group.value.is_in_file(source) || group.value.description.format == "icechunk" {
+                return true;
+            }
+        }
+        false
     }
 }
 

@@ -149,6 +149,38 @@ fn a_new_commit_shows() {
 }
 
 #[test]
+fn labels_and_values_come_from_one_commit() {
+    let writer = Writer::new(V2);
+    let publish = |value: u8| {
+        writer.commit("main", async |store| {
+            let document = metadata("uint8", &[1], &[1], json!({"dimension_names": ["x"]}));
+            for name in ["x", "v"] {
+                store.set(&format!("{name}/zarr.json"), document.to_string().into()).await.unwrap();
+                store.set(&format!("{name}/c/0"), vec![value].into()).await.unwrap();
+            }
+        })
+    };
+    publish(1);
+    let server = Server::on(writer.path(), &["--max-age", "20ms"]);
+    std::thread::scope(|scope| {
+        let commits = scope.spawn(|| (2..40).for_each(|value| _ = publish(value)));
+        let mut answers = 0;
+        while !commits.is_finished() {
+            // A request may be overtaken at every attempt, which is an error and no mixture.
+            let table = server.get("/v1/slice/data/v?format=csv").text();
+            let Some((label, value)) =
+                table.strip_prefix("x,value\n").and_then(|row| row.trim().split_once(','))
+            else {
+                continue;
+            };
+            assert_eq!(label, value);
+            answers += 1;
+        }
+        assert!(answers > 0);
+    });
+}
+
+#[test]
 fn a_virtual_chunk_needs_permission_and_the_recorded_version() {
     let (writer, outside) = (Writer::new(V2), tempdir().unwrap());
     let file = outside.path().join("data.bin");
