@@ -195,6 +195,9 @@ fn columns_in_parts_are_arrays() {
     assert_eq!(server.values("dose?sel=3::-1"), json!([20.0, 5.0, "NaN", 20.0]));
     assert_eq!(server.values("dose?sel=3"), json!(20.0));
     server.get("/v1/slice/data/dose").refused(502, "2 categories");
+    let tree = hyperslab().arg("info").arg(folder.path()).output().unwrap().stdout;
+    let tree = String::from_utf8(tree).unwrap();
+    assert!(tree.contains("missing by mask") && tree.contains("2 categories"), "{tree}");
     let node = server.get("/v1/nodes/data/dose").ok().json();
     assert_eq!((&node["kind"], &node["categories"]), (&json!("array"), &json!(2)));
 }
