@@ -66,7 +66,9 @@ impl Fill {
                 });
             if is_netcdf || is_default && (is_netcdfs || info.dtype.is_float()) {
                 let elements = [Some(default), is_default.then_some(fill)].into_iter().flatten();
-                return certain(elements.filter(|_| is_float).collect());
+                // Bytes have too few values to spare one, so NetCDF does not take theirs as missing.
+                let counts = is_float && info.dtype.size() > 1;
+                return certain(elements.filter(|_| counts).collect());
             }
         }
 

@@ -63,6 +63,7 @@ def test_masks_are_those_of_netcdf4_and_xarray(ask, root, form):
             agree = masked == np.isnan(expected.values)
             np.testing.assert_array_equal(present[agree], ~masked[agree], name)
             np.testing.assert_array_equal(ours[present], expected.values[present], name)
+            assert ours.dtype == expected.dtype or "scale_factor" not in expected.encoding, name
             if ours.dtype.kind == "f" and theirs[name].dtype != "i1":
                 np.testing.assert_array_equal(present, ~masked, name)
 
