@@ -218,3 +218,47 @@ impl Tile {
 fn fill<T: Number>(values: impl Iterator<Item = T>, out: &mut [u8]) {
     out.chunks_exact_mut(size_of::<T>()).zip(values).for_each(|(out, value)| value.write(out));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Decodes `stored` to `values`, and then again with each of its bytes changed or cut off.
+    fn survives(method: Method, stored: &[u8], values: &[i32]) {
+        let (dtype, pixels) = (DataType::Int32, values.len());
+        let tile = Tile {
+            method,
+            pixels,
+            stored: dtype.clone(),
+            dtype,
+            quantized: None,
+            null: None,
+            blank: None,
+        };
+        let mut out = vec![0; 4 * pixels];
+        tile.decode(stored, &mut out).unwrap();
+        assert_eq!(numbers::<i32>(&out).collect::<Vec<_>>(), values);
+        for at in 0..stored.len() {
+            _ = tile.decode(&stored[..at], &mut out);
+            for byte in [0, 1, 0x3f, 0x40, 0x7f, 0x80, 0xff, stored[at] ^ 0x10] {
+                _ = tile.decode(&[&stored[..at], &[byte], &stored[at + 1..]].concat(), &mut out);
+            }
+        }
+    }
+
+    #[test]
+    fn the_libraries_survive_the_change_of_any_byte() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (rows, columns) in [(4, 4), (9, 7), (5, 16)] {
+            let values: Vec<i32> = (0..rows * columns).map(|_| rng.i32(0..3) * 5000).collect();
+            let mut stored = Vec::new();
+            let mut encoder = hcompress::write::HCEncoder::new(&mut stored);
+            encoder.write(&mut values.clone(), columns, rows, 0).unwrap();
+            survives(Method::Hcompress { smooth: true }, &stored, &values);
+            let mut words = vec![0; pliocomp::pl_p2li_max_len(values.len())];
+            let len = pliocomp::pl_p2li(&values, 0, &mut words, values.len()).unwrap();
+            let stored: Vec<_> = words[..len].iter().flat_map(|word| word.to_be_bytes()).collect();
+            survives(Method::Plio, &stored, &values);
+        }
+    }
+}
