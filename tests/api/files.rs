@@ -126,3 +126,22 @@ fn formats_that_are_not_read_say_so() {
     std::io::BufRead::read_line(&mut server.stdout, &mut greeting).unwrap();
     assert!(greeting.contains("is not read"), "{greeting}");
 }
+
+#[test]
+fn variables_that_overlap_are_damage() {
+    let (folder, mut bytes) = (tempfile::tempdir().unwrap(), fixture("netcdf3/cdf1.nc"));
+    let x = bytes.windows(8).position(|name| name == b"x\0\0\0\0\0\0\x0a").unwrap();
+    bytes[x + 7] = 11;
+    put(folder.path().join("a.nc"), bytes);
+    Server::on(&folder, &[]).get("/v1/slice/data/a.nc/x").refused(502, "overlaps");
+}
+
+#[test]
+fn get_runs_through_each_file() {
+    for path in ARRAYS {
+        let mut get = hyperslab();
+        let output = get.arg("get").arg(small().join(path)).args(["--sel", "1,0", "--format", "json"]).output().unwrap();
+        let answer: Value = serde_json::from_slice(&output.stdout).expect(path);
+        assert_eq!(answer["data"].as_f64().unwrap().round(), 100.0, "{path}");
+    }
+}

@@ -89,9 +89,14 @@ impl Records {
             if has_records && count == 0 {
                 continue;
             }
-            let outside = has_records && variable.begin - first > stride.saturating_sub(len);
+            // A record variable lies within the first record, and any other in none.
+            let is_misplaced =
+                variable.begin.checked_sub(first).is_some_and(|at| match has_records {
+                    true => at > stride.saturating_sub(len),
+                    false => count > 1 && at < stride.saturating_mul(count),
+                });
             ensure!(
-                variable.begin >= end && !outside,
+                variable.begin >= end && !is_misplaced,
                 Damaged,
                 "the variable '{}' overlaps another part of the file",
                 excerpt(&variable.name)
