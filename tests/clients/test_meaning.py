@@ -3,6 +3,7 @@
 import io
 
 import anndata
+import h5py
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -118,3 +119,13 @@ def test_rows_of_characters_are_names(ask, root):
     group["site"].attrs["_ARRAY_DIMENSIONS"] = ["site", "letters"]
     group["flow"].attrs["_ARRAY_DIMENSIONS"] = ["site"]
     assert ask("sites.zarr/flow", at=["site=[Rome,Zürich]"]).json()["data"] == [6, 5]
+
+
+def test_a_cell_ranger_matrix_has_its_labels(ask, root):
+    arrays = {"shape": [3, 2], "indptr": [0, 1, 2], "indices": [0, 2], "data": [5, 7]}
+    labels = {"barcodes": [b"A-1", b"C-1"], "features/id": [b"g0", b"g1", b"g2"]}
+    with h5py.File(root / "counts.h5", "w") as file:
+        for name, values in (arrays | labels).items():
+            file[f"matrix/{name}"] = np.array(values)
+    table = ask("counts.h5/matrix", at=["features=g2"], format="csv").text
+    assert table == "barcodes,value\nA-1,0\nC-1,7\n"

@@ -152,7 +152,7 @@ def test_labels_come_with_json_and_in_a_header(url, scratch):
     data.to_zarr(scratch / "sites", zarr_format=2)
     reply = requests.get(f"{url}/v1/slice/own/sites/v", {"at": "depth=1.4"})
     assert reply.headers["X-Array-At"] == "depth=1.5"
-    assert reply.json()["coords"] == {"site": coords["site"]}
+    assert reply.json()["coords"] == {"site": coords["site"], "depth": 1.5}
     reply = requests.get(f"{url}/v1/slice/own/sites/v", {"at": ["site=a,b=\r\né", "depth=1..3"]})
     assert reply.headers["X-Array-At"] == "site=a%2Cb%3D%0D%0A%C3%A9"
     assert reply.json()["coords"] == {"depth": [1.5, 2.5]}
