@@ -1,8 +1,10 @@
 """Write the fuzzers' seeds to fuzz/corpus. Usage: seeds.py CORPUS, a folder from make.py."""
 
+import io
 import itertools
 import json
 import sys
+import tarfile
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 import zarr
+import zstandard
 from zarr import codecs
 
 ROOT = Path(__file__).parent.parent
@@ -23,6 +26,7 @@ TARGETS = {
     "n5": ["n5"],
     "asdf": ["asdf"],
     "sparse": ["sparse"],
+    "hdf5": ["hdf5", "netcdf"],
 }
 
 
@@ -87,10 +91,19 @@ def small_files(group: str) -> Iterator[bytes]:
         yield b"".join(entry(file, folder) for file in files) + targets
 
 
+def small_hdf5() -> Iterator[bytes]:
+    """Most files of the corpus are too large. These two have most structures."""
+    packed = zstandard.decompress((ROOT / "tests/fixtures/hdf5.tar.zst").read_bytes())
+    with tarfile.open(fileobj=io.BytesIO(packed)) as tar, tempfile.TemporaryDirectory() as folder:
+        tar.extractall(folder, filter="data")
+        yield from (pack(file) for file in Path(folder).iterdir())
+
+
 def main() -> None:
     seeds = {name: list(from_corpus(Path(sys.argv[1]), groups)) for name, groups in TARGETS.items()}
     seeds["shards"] += unchecked_shards()
     seeds["tiff"] = [pack(file) for file in (ROOT / "tests/fixtures/tiff").iterdir()]
+    seeds["hdf5"] += small_hdf5()
     seeds["partial"] = list(chunks_of_many_blocks())
     for group in ("netcdf3", "fits", "archives"):
         seeds[group] = list(small_files(group))
