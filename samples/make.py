@@ -320,6 +320,30 @@ def cells(path: Path) -> None:
     np.testing.assert_array_equal(back.var_names, genes)
 
 
+def rain(folder: Path) -> None:
+    """A file for each month, each with its own packing and time units, and with April missing."""
+    rng = np.random.default_rng(15)
+    lat, lon = np.arange(59.0, 48, -2), np.arange(-9.0, 6, 2)
+    folder.mkdir()
+    for month in (1, 2, 3, 5):
+        days = pd.date_range(f"2020-{month}-01", periods=calendar.monthrange(2020, month)[1])
+        field = noise(rng, (days.size, lat.size, lon.size), (0.8, 1.5, 1.5))
+        millimetres = quantise(np.clip(6 * field + 1, 0, None), 0.25)
+        dataset = xr.Dataset(
+            {"pr": (("time", "lat", "lon"), millimetres, {"long_name": "Rain", "units": "mm"})},
+            coords={
+                "time": days,
+                "lat": ("lat", lat, {"units": "degrees_north"}),
+                "lon": ("lon", lon, {"units": "degrees_east"}),
+            },
+            attrs={"title": "Imaginary daily rain", "source": SYNTHETIC},
+        )
+        packing = {"dtype": "int16", "scale_factor": 0.5 ** (month + 1), "_FillValue": -1}
+        path = folder / f"2020-{month:02}.nc"
+        dataset.to_netcdf(path, engine="scipy", encoding={"pr": packing})
+        xr.testing.assert_equal(xr.load_dataset(path, engine="scipy"), dataset)
+
+
 def main() -> None:
     zarr.config.set({"array.rectilinear_chunks": True})
     warnings.filterwarnings("ignore", message="Consolidated metadata is currently not part")
@@ -330,6 +354,7 @@ def main() -> None:
     volume(DATA / "volume.zarr")
     galaxy(DATA / "galaxy.asdf")
     cells(DATA / "cells.zarr")
+    rain(DATA / "rain")
 
     sizes = [file.stat().st_size for file in DATA.rglob("*") if file.is_file()]
     print(f"{len(sizes)} files, {sum(sizes):,} bytes")

@@ -27,6 +27,7 @@ mod check;
 #[doc(hidden)]
 pub mod cli;
 mod codec;
+mod collection;
 mod config;
 mod dataset;
 mod disk;

@@ -41,7 +41,7 @@ impl Reader {
     pub fn open(location: &str, config: Option<&Path>) -> Result<Self> {
         let file = config.map(Overrides::from_file).transpose()?.unwrap_or_default();
         let (service, root) =
-            Service::around(Settings::layered(Overrides::default(), file), location, true)?;
+            Service::around(Settings::layered(Overrides::default(), file), location, true, None)?;
         Ok(Self { service, root })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Values are little-endian wherever they are not behind a [`View`].
 
+mod convert;
 mod copy;
 mod coverage;
 mod dtype;
@@ -17,6 +18,7 @@ pub mod varlen;
 
 use std::sync::Arc;
 
+pub use convert::{common_type, convert};
 pub use copy::append;
 pub use dtype::{DataType, Field};
 pub use layout::Layout;

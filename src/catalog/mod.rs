@@ -1,5 +1,6 @@
 //! Path to node: sources, format detection, listing and freshness.
 
+mod collected;
 mod detect;
 mod node;
 mod snapshot;
@@ -9,10 +10,11 @@ mod walk;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use collected::{Assembled, Collected, Overview};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use node::{Array, Node};
-pub use snapshot::{Children, Snapshot};
+pub use snapshot::{Children, MEMBER, Snapshot};
 pub use source::Source;
 
 use crate::error::{Error, Kind, Result, ensure, error, excerpt};
@@ -61,6 +63,10 @@ impl Catalog {
     async fn node(&self, path: &str, since: Time) -> Result<Opened> {
         if let Some(entry) = self.0.nodes.current(path, since) {
             return Ok(entry);
+        }
+        if let Ok(Source { assembled: Some(assembled), store, .. }) = self.source(path) {
+            let node = assembled.clone().root(since).await?.descendant(path)?;
+            return Ok(Fresh::new(node, Versions::lasting(store.origin().max_age), 0));
         }
         let plain =
             path.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.contains('\0'));
@@ -137,6 +143,7 @@ impl Catalog {
                 let array = &entry.value.description;
                 return Ok(asdf::is_value_of(array, name).then(|| Node::new(array.clone())));
             }
+            Content::Joined(_) => return Ok(None),
             Content::Tree(children) => {
                 return Ok(children.child(&probe.watch, name).await?.map(Node::new));
             }
@@ -189,8 +196,14 @@ impl Catalog {
         limit: usize,
     ) -> Result<(Vec<String>, bool)> {
         let later = |name: &&String| after.is_none_or(|after| name.as_str() > after);
+        if let Some(collected) = &node.collected {
+            return Ok((
+                collected.children.keys().filter(later).take(limit).cloned().collect(),
+                true,
+            ));
+        }
         Ok(match &node.description.content {
-            Content::Array { .. } => (Vec::new(), true),
+            Content::Array { .. } | Content::Joined(_) => (Vec::new(), true),
             Content::Tree(children) => {
                 let mut names = children.names().await?;
                 names.sort_unstable();

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::Collected;
 use crate::array::Attributes;
 use crate::error::{Result, error};
 use crate::format::{Content, Description, Mask, Probe, unique_id};
 use crate::grid::Axis;
-use crate::read::{Dense, Engine, SharedValues};
+use crate::read::{Engine, SharedValues, values_of};
 use crate::sparse::{self, Sparse};
 use crate::store::SharedStore;
 
 pub struct Node {
     pub description: Arc<Description>,
     pub array: Option<Array>,
+    pub collected: Option<Box<Collected>>,
 }
 
 pub struct Array {
@@ -35,19 +37,19 @@ pub struct Array {
 
 impl Node {
     pub fn new(description: Arc<Description>) -> Self {
-        let array = match &description.content {
-            Content::Array { chunked, mask } => Some(Array {
-                values: Arc::new(Dense::new(chunked.clone())),
-                mask: mask.clone(),
-                grid: chunked.grid.clone(),
-                subchunks: chunked.shards.iter().map(|level| level.subchunk.clone()).collect(),
-                codecs: chunked.codecs.clone(),
-                sparse: false,
-                id: unique_id(),
-            }),
-            _ => None,
-        };
-        Self { description, array }
+        let array = values_of(&description.content).and_then(|values| {
+            let (grid, codecs, mask, shards) = match &description.content {
+                Content::Array { chunked, mask } => {
+                    (&chunked.grid, &chunked.codecs, mask.clone(), &chunked.shards[..])
+                }
+                Content::Joined(joined) => (&joined.grid, &joined.codecs, None, &[][..]),
+                _ => return None,
+            };
+            let subchunks = shards.iter().map(|level| level.subchunk.clone()).collect();
+            let (grid, codecs, id) = (grid.clone(), codecs.clone(), unique_id());
+            Some(Array { values, mask, grid, subchunks, codecs, sparse: false, id })
+        });
+        Self { description, array, collected: None }
     }
 
     pub fn folder(store: &SharedStore, prefix: String) -> Self {
@@ -103,7 +105,7 @@ impl Node {
     pub(super) fn is_in_file(&self, source: &super::Source) -> bool {
         match &self.description.content {
             Content::Folder { store, .. } => store.name("") != source.store.name(""),
-            Content::Tree(_) | Content::Array { .. } => true,
+            Content::Tree(_) | Content::Array { .. } | Content::Joined(_) => true,
         }
     }
 

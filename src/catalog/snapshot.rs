@@ -10,9 +10,11 @@ use parking_lot::Mutex;
 use super::{Catalog, Node, Source};
 use crate::error::{Kind, Result, error};
 use crate::read::{Change, Engine, Nodes, Reading};
-use crate::store::{Time, Versions, join, now};
+use crate::store::{Time, Versions, Watch, join, now};
 
 const ATTEMPTS: usize = 3;
+/// The path of the root in [`Snapshot::of_member`].
+pub const MEMBER: &str = "member";
 
 /// Some children of a group, in order of name.
 pub struct Children {
@@ -107,6 +109,21 @@ async fn only_grew(earlier: Option<&Reading>) -> bool {
 }
 
 impl Snapshot {
+    /// One member of a collection by itself, with no group above it. Nothing is revalidated or
+    /// retried: the collection does that, by [`Self::versions`].
+    pub fn of_member(engine: &Engine, member: Source, max_metadata: u64) -> Self {
+        let catalog = Catalog::new(engine, [(MEMBER.into(), member)].into(), max_metadata);
+        let reading = Reading::for_metadata(engine, &Watch::default());
+        Self { opened: Opened::new(&catalog), reading }
+    }
+
+    /// The versions of the nodes that have been opened.
+    pub fn versions(&self) -> Versions {
+        Versions::all(
+            self.opened.nodes.lock().values().map(|(_, versions)| versions.clone()).collect(),
+        )
+    }
+
     pub fn engine(&self) -> &Engine {
         &self.reading.engine
     }
@@ -124,6 +141,12 @@ impl Snapshot {
         let path = path.trim_end_matches('/');
         if let Some((node, _)) = self.opened.nodes.lock().get(path) {
             return Ok(node.clone());
+        }
+        // All the nodes of a collection come from one version of its root.
+        if let Some((root, _)) = path.split_once('/')
+            && self.source(root)?.assembled.is_some()
+        {
+            return Box::pin(self.node(root)).await?.descendant(path);
         }
         let found = self.opened.catalog.node(path, self.reading.since).await.inspect_err(|_| {
             // What is derived from a node's absence must expire.
@@ -157,6 +180,9 @@ impl Snapshot {
 
     /// A node that is only to be shown, as in a listing, and does not become part of the snapshot.
     pub async fn glance(&self, path: &str) -> Result<Arc<Node>> {
+        if self.source(path).is_ok_and(|source| source.assembled.is_some()) {
+            return self.node(path).await;
+        }
         let found =
             self.opened.catalog.node(path.trim_end_matches('/'), self.reading.since).await?;
         Ok(found.value.clone())

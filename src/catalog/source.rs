@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::Assembled;
 use crate::error::Result;
 use crate::format::icechunk::Revision;
 use crate::format::{Indexes, kit};
@@ -28,6 +29,8 @@ pub struct Source {
     pub as_file: Option<Box<Source>>,
     /// The tokens that open this source. With none, the server's rule applies.
     pub tokens: Vec<String>,
+    /// For a collection, what makes its nodes. The store is then that of its first members.
+    pub assembled: Option<Arc<dyn Assembled>>,
 }
 
 impl Source {
@@ -88,6 +91,27 @@ impl Source {
             entry,
             as_file: None,
             tokens: Vec::new(),
+            assembled: None,
+        }
+    }
+
+    /// A folder, whatever its name ends in.
+    pub fn folder(location: &Location, options: &StoreOptions) -> Result<Self> {
+        let place = Some((location.clone(), options.clone()));
+        Ok(Self::new(location.open(options)?, place, String::new()))
+    }
+
+    /// The file or store at `key`, as a source of its own.
+    pub fn at(&self, key: &str) -> Self {
+        Self {
+            store: self.store.clone(),
+            links: self.links.clone(),
+            revision: self.revision.clone(),
+            indexes: self.indexes.clone(),
+            entry: key.into(),
+            as_file: None,
+            tokens: self.tokens.clone(),
+            assembled: None,
         }
     }
 

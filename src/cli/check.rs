@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{Subject, printable};
+use super::{Subject, collection, printable};
 use crate::check::{Observer, Summary, check};
 use crate::error::{Error, Kind};
 
@@ -43,6 +43,9 @@ pub async fn run(subject: Subject) -> anyhow::Result<ExitCode> {
     progress.finish_and_clear();
     let Summary { arrays, problems } = summary?;
     anyhow::ensure!(arrays > 0 || problems > 0, "there is no array at or below '{root}'");
+    for note in collection::notes(&service, &root).await {
+        _ = writeln!(std::io::stdout(), "{note}");
+    }
     eprintln!("arrays checked: {arrays}; problems: {problems}");
     Ok(if problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,6 +1,7 @@
 //! The command line. It holds no array logic.
 
 mod check;
+mod collection;
 mod get;
 mod health;
 mod info;
@@ -64,8 +65,11 @@ impl Layers {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 struct Subject {
-    /// A path or URL, which may run through files; or a path in a configured source, or in --demo
+    /// A path, URL or pattern, which may run through files; or a path in a configured source, or in --demo
     location: String,
+    /// The axis along which a collection's members are joined [default: the one whose labels differ]
+    #[arg(long, value_name = "AXIS")]
+    join: Option<String>,
     #[command(flatten)]
     layers: Layers,
 }
@@ -74,7 +78,13 @@ impl Subject {
     /// A service, and the subject's path in it.
     async fn open(self, with_labels: bool) -> anyhow::Result<(Service, String)> {
         let typed = &self.location;
-        let (service, path) = Service::around(self.layers.settings()?, typed, with_labels)?;
+        let (service, path) =
+            Service::around(self.layers.settings()?, typed, with_labels, self.join)?;
+        if let Some(collection) =
+            service.collections.get(path.split('/').next().unwrap_or_default())
+        {
+            collection::open(collection).await?;
+        }
         // A missing path is named as it was typed. A URL is not, since it may hold a password.
         if !typed.contains("://")
             && *typed != path

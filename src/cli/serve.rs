@@ -20,9 +20,13 @@ const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-')
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Arguments {
-    /// A path, or an s3://, gs://, az:// or http(s):// URL. NAME defaults to its last component
+    /// A path, or an s3://, gs://, az:// or http(s):// URL. NAME defaults to its last component.
+    /// With *, ** or {name}, in quotes, all that match are one dataset
     #[arg(value_name = "[NAME=]LOCATION")]
     locations: Vec<String>,
+    /// The axis along which the members of each pattern are joined [default: the one whose labels differ]
+    #[arg(long, value_name = "AXIS")]
+    join: Option<String>,
     #[command(flatten)]
     layers: Layers,
 }
@@ -31,9 +35,23 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut settings = arguments.layers.settings()?;
     for argument in &arguments.locations {
         let name = settings.add_source(argument)?;
-        if let Location::Path(path) = settings.sources[&name].location.parse()? {
+        if let Some(Location::Path(path)) =
+            settings.sources[&name].location.place().map(str::parse).transpose()?
+        {
             ensure!(path.exists(), "{} does not exist", path.display());
         }
+    }
+    if let Some(axis) = &arguments.join {
+        let mut collections = settings
+            .sources
+            .values_mut()
+            .filter(|source| source.location.place().is_none())
+            .peekable();
+        ensure!(
+            collections.peek().is_some(),
+            "--join needs a pattern; put it in quotes, so that the shell leaves it"
+        );
+        collections.for_each(|source| source.join = Some(axis.clone()));
     }
     ensure!(
         settings.demo || !settings.sources.is_empty(),
@@ -44,6 +62,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let server = Server::bind(Service::new(settings)?).await?;
+    for collection in server.service().collections.values().cloned() {
+        tokio::spawn(async move { collection.open().await });
+    }
     let stop = async {
         terminate.recv().await;
         tracing::info!("draining");

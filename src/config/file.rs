@@ -23,7 +23,7 @@ impl Overrides {
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!malformed, BadRequest, "{shown}: it is not UTF-8 text");
         let mut settings = File { path, text: &text }.parse()?;
-        let locations = settings.sources.values_mut().map(|source| &mut source.location);
+        let locations = settings.sources.values_mut().flat_map(|source| &mut source.location.all);
         for location in
             locations.chain(settings.allow.iter_mut().flatten()).chain(&mut settings.cache_dir)
         {
@@ -51,11 +51,15 @@ impl File<'_> {
             self.fault(value.map(toml::Spanned::span), reason)
         };
         for (name, source) in &settings.sources {
-            let location = source.location.parse::<Location>();
-            let location = location.map_err(|cause| at(&[name, "location"], cause))?;
             source.revision().map_err(|cause| at(&[name], cause))?;
-            for key in source.options.keys() {
-                location.check_option(key).map_err(|cause| at(&[name, "options", key], cause))?;
+            for text in &source.location.all {
+                let location = text.parse::<Location>();
+                let location = location.map_err(|cause| at(&[name, "location"], cause))?;
+                for key in source.options.keys() {
+                    location
+                        .check_option(key)
+                        .map_err(|cause| at(&[name, "options", key], cause))?;
+                }
             }
         }
         Ok(settings)

@@ -88,6 +88,11 @@ impl Decoding {
         Ok(changes.then_some(Self { source, missing, valid, scale, offset, dtype }))
     }
 
+    /// The narrowest type that holds the values of `dtype` and a missing one, and that element.
+    pub fn with_blank(dtype: &DataType) -> Option<(DataType, Vec<u8>)> {
+        promoted(dtype).map(|promoted| (promoted.clone(), blank(&promoted)))
+    }
+
     pub fn is_packed(&self) -> bool {
         self.scale.is_some() || self.offset.is_some()
     }

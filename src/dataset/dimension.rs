@@ -77,7 +77,11 @@ pub(super) async fn find(
     {
         return Ok(Some((inside, node)));
     }
-    for (height, group) in groups_above(path).enumerate() {
+    // A collection of bare arrays is an array, and has its coordinates below itself.
+    let holds_them = !path.contains('/') && snapshot.source(path)?.assembled.is_some();
+    for (height, group) in
+        holds_them.then_some(path).into_iter().chain(groups_above(path)).enumerate()
+    {
         let path = format!("{group}/{name}");
         let Some(node) = optional(snapshot, &path).await? else { continue };
         if let Some(index) = anndata::index(&node, &path) {

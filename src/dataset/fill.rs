@@ -23,6 +23,9 @@ impl Fill {
             (node.array()?, node.attributes(), node.description.format);
         let info = array.values.info();
         let certain = |elements| Ok(Self { elements, ..Self::default() });
+        if let Some(collected) = &node.collected {
+            return certain(collected.fills.clone());
+        }
         // In Zarr v2 a mask says only that `fill_value` is not null: xarray's place for `_FillValue`.
         let is_declared = match &array.mask {
             Some(Mask::Value(element)) if format != "zarr2" => {

@@ -243,9 +243,20 @@ impl Variable {
         self.decoding.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
-    /// Whether a second array takes part in the values, which no attribute can say.
+    /// Whether a second array, or the lack of a member, decides values, which no attribute can say.
     pub fn needs_decoding(&self) -> bool {
-        self.mask.is_some() || self.categories.is_some()
+        self.mask.is_some() || self.categories.is_some() || self.decoded_by_members().is_some()
+    }
+
+    fn decoded_by_members(&self) -> Option<&SharedValues> {
+        self.stored.collected.as_ref()?.decoded.as_ref()
+    }
+
+    /// The values that `decode=false` gives.
+    pub fn stored_values(&self) -> Result<&SharedValues> {
+        let refusal =
+            self.stored.collected.as_ref().and_then(|collected| collected.refusal.clone());
+        refusal.map_or(Ok(&self.array().values), Err)
     }
 
     /// Whether this is a column of a table that may have missing entries.
@@ -267,7 +278,7 @@ impl Variable {
     }
 
     /// The values as labels, which `counts_time` keeps exact.
-    pub(super) fn labels(&self, counts_time: bool) -> Result<SharedValues> {
+    pub fn labels(&self, counts_time: bool) -> Result<SharedValues> {
         let decoding = self.decoding.clone()?.map(|decoding| decoding.for_labels(counts_time));
         self.decoded(decoding, &|stored| Ok(stored.clone()))
     }
@@ -277,6 +288,9 @@ impl Variable {
         decoding: Option<Decoding>,
         step: &dyn Fn(&SharedValues) -> Result<SharedValues>,
     ) -> Result<SharedValues> {
+        if let Some(decoded) = self.decoded_by_members() {
+            return step(decoded);
+        }
         let mut values = step(&self.array().values)?;
         if let Some(categories) = &self.categories {
             return Paired::categorical(values, with_blank(categories.values()?)?);

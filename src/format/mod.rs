@@ -7,6 +7,7 @@ mod fits;
 mod hdf5;
 pub mod icechunk;
 mod indexes;
+mod joined;
 pub mod json;
 pub mod kerchunk;
 pub mod kit;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 pub use chunked::{Address, Chunked, Inline, Keyed, Locator, unique_id};
 pub use indexes::{Indexes, Large};
+pub use joined::{Joined, Sources};
 pub use probe::Probe;
 
 use crate::array::Attributes;
@@ -45,6 +47,9 @@ pub enum Content {
         chunked: Arc<Chunked>,
         mask: Option<Mask>,
     },
+    /// An array whose cells are parts of other arrays.
+    #[expect(dead_code, reason = "no format describes one yet")]
+    Joined(Arc<Joined>),
     /// A group whose children are found below `prefix`.
     Folder {
         store: SharedStore,
@@ -91,6 +96,7 @@ impl Description {
         let content = match &self.content {
             Content::Tree(children) => children.footprint(),
             Content::Array { chunked, .. } => chunked.locator.footprint(),
+            Content::Joined(joined) => joined.grid.iter().map(|axis| axis.footprint()).sum(),
             Content::Folder { .. } => 0,
         };
         2048 + content + self.attributes.values().map(json::footprint).sum::<u64>()

@@ -9,6 +9,7 @@ mod place;
 mod take;
 #[cfg(test)]
 pub mod tests;
+mod window;
 
 pub use axis::Axis;
 pub use cut::{Cost, Cuts};
@@ -17,6 +18,7 @@ pub use parts::{count, lengths, parts, tiled_parts};
 pub use pick::{Pick, Selection};
 pub use place::{Place, Places};
 pub use take::{Take, Takes};
+pub use window::{Along, Window};
 
 /// One number per axis.
 pub type Coords = smallvec::SmallVec<[u64; 4]>;

@@ -16,7 +16,7 @@ use super::parameters::{Page, Parameters};
 use super::problem::Problems;
 use super::respond::Reply;
 use crate::array::Attributes;
-use crate::catalog::{Children, Node, Snapshot};
+use crate::catalog::{Children, Node, Overview, Snapshot};
 use crate::dataset::pyramid::{self, Pyramid};
 use crate::dataset::{Summary, Variable, cf, is_variable, unless_unreadable};
 use crate::error::{Result, error};
@@ -55,6 +55,9 @@ struct NodeDocument<'a> {
     format: &'static str,
     #[schema(value_type = Object)]
     attributes: &'a Attributes,
+    /// What it is made of, if it is the root of a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    collection: Option<&'a Overview>,
     #[serde(flatten)]
     details: Details,
 }
@@ -222,6 +225,7 @@ pub async fn sources(
         kind: NodeKind::Group,
         format: "sources",
         attributes: &Attributes::new(),
+        collection: None,
         details,
     };
     reply.json(HeaderValue::from_static("private, no-cache"), &document).await
@@ -262,6 +266,7 @@ pub async fn node(
         kind: kind(&node),
         format: node.description.format,
         attributes: node.attributes(),
+        collection: node.overview(),
         details,
     };
     reply.json(target.cache_control, &document).await

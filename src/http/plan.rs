@@ -10,9 +10,12 @@ use super::openapi::NodePath;
 use super::parameters::{Page, Parameters};
 use super::problem::Problems;
 use super::respond::Reply;
+use crate::catalog::Snapshot;
 use crate::error::Result;
 use crate::grid::{Place, Places};
 use crate::query::{Query, Request};
+
+const MOST_MEMBERS: usize = 100_000;
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(example = json!({
@@ -32,6 +35,9 @@ struct SlicePlan {
     bytes_to_return: u64,
     /// The limit that the slice would be refused for.
     refused: Option<String>,
+    /// For a collection, the members that the read touches, or the first 100,000 of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    members: Option<Vec<String>>,
     chunks: Vec<TouchedChunk>,
     next: Option<String>,
 }
@@ -71,7 +77,11 @@ pub async fn plan(
 ) -> Result<Response> {
     let page = parameters.page()?;
     let (engine, request) = (&app.service.engine, parameters.parse::<Request>()?);
-    let query = Query::resolve(&app.service.catalog, &target.path, &request).await?;
+    let (path, asked) = (&target.path, &request);
+    let resolve = |snapshot: Snapshot| async move {
+        Ok((Query::new(&snapshot, path, asked).await?, snapshot.node(path).await?))
+    };
+    let (query, node) = app.service.catalog.read(resolve).await?;
     let (values, selection) = &query.stored;
     let mut places =
         page.resume(Places::new(values.tiles(), &selection.takes()), Places::resume)?;
@@ -85,6 +95,7 @@ pub async fn plan(
         query.plan.checked_work()
     };
     let plan = SlicePlan {
+        members: node.members(&selection.takes(), MOST_MEMBERS),
         dtype: query.header.dtype.to_string(),
         shape: query.header.shape,
         dims: query.header.dims,

@@ -152,7 +152,7 @@ impl Engine {
     }
 
     /// The same for a store that may be a slow file system.
-    pub(super) fn width_for(&self, origin: Origin) -> usize {
+    pub fn width_for(&self, origin: Origin) -> usize {
         self.width(origin.remote).max(if origin.slow { 32 } else { 0 })
     }
 
@@ -167,7 +167,7 @@ impl Engine {
     }
 
     /// The same, at a width that may change.
-    pub(super) async fn run_all_at<F>(
+    pub async fn run_all_at<F>(
         &self,
         width: impl Fn() -> usize,
         mut tasks: impl Iterator<Item = F>,

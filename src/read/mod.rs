@@ -7,6 +7,7 @@ mod dense;
 mod disk;
 mod engine;
 mod job;
+mod join;
 mod parts;
 mod plan;
 mod producer;
@@ -20,6 +21,7 @@ mod values;
 
 pub use dense::Dense;
 pub use engine::{Engine, EngineOptions};
+pub use join::{Join, Part, Parts, values_of};
 pub use plan::{Plan, WHOLE_ANSWER};
 pub use reading::Reading;
 pub use used::{Change, Nodes};

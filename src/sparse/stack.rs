@@ -5,16 +5,15 @@ use std::sync::Arc;
 use futures::StreamExt;
 use serde_json::{Value, json};
 
-use super::arithmetic::{common_type, convert};
 use super::group::Group;
 use super::matrix::Matrix;
 use super::{Sparse, describe};
-use crate::array::{ArrayInfo, Attributes, DataType, Piece, Sink, SparsePiece};
-use crate::error::{Result, bail, ensure, error};
+use crate::array::{ArrayInfo, Attributes, DataType, common_type};
+use crate::error::{Result, ensure};
 use crate::format::{Content, Probe, json, zarr};
-use crate::grid::{Axis, Coords, Cost, Place, Places, Selection, Take};
-use crate::read::{Engine, Reading, Values, Work};
-use crate::store::{Fresh, FreshCache, Time, Versions, Want, join};
+use crate::grid::{Axis, Coords, Place, Places, Selection, Window};
+use crate::read::{Engine, Join, Part, Parts, Reading, Values};
+use crate::store::{Fresh, FreshCache, Origin, Time, Versions, Want, join};
 
 /// How many blocks decide the stack's type. Any later one must convert to it exactly.
 const SAMPLED: usize = 64;
@@ -100,14 +99,6 @@ impl Blocks {
     }
 }
 
-struct Stack {
-    info: ArrayInfo,
-    grid: Vec<Axis>,
-    blocks: Blocks,
-    /// The bytes decoded for each element, going by the sampled blocks.
-    density: f64,
-}
-
 pub async fn open(engine: &Engine, probe: &Probe, prefix: &str, layout: &Value) -> Result<Sparse> {
     let parse = || {
         let layout: Attributes = json::typed(layout.clone())?;
@@ -135,111 +126,28 @@ pub async fn open(engine: &Engine, probe: &Probe, prefix: &str, layout: &Value) 
         let all = Selection::all(&matrix.info.shape);
         (bytes + matrix.work(&all.takes()).bytes as f64, elements + all.count() as f64)
     });
-    let stack = Stack {
-        info: ArrayInfo::new(shape.into(), dtype)?,
-        grid: grid.clone(),
-        blocks,
-        density: bytes / elements,
-    };
-    Ok(Sparse { values: Arc::new(stack), grid, codecs: vec![json!({"name": "sparse_blocks"})] })
+    let info = ArrayInfo::new(shape.into(), dtype)?;
+    let values = Arc::new(Join::new(info, grid.clone(), blocks).sparse(bytes / elements));
+    Ok(Sparse { values, grid, codecs: vec![json!({"name": "sparse_blocks"})] })
 }
 
-impl Stack {
-    async fn block(
-        self: Arc<Self>,
-        reading: Reading,
-        place: Place,
-        mut sink: Arc<dyn Sink>,
-    ) -> Result<()> {
-        let block = self.blocks.get(&reading.engine, place.cell(), reading.since).await?;
+#[async_trait::async_trait]
+impl Parts for Blocks {
+    fn origin(&self) -> Origin {
+        self.probe.store.origin()
+    }
+
+    async fn open(&self, reading: &Reading, place: &Place) -> Result<Option<Part>> {
+        let block = self.get(&reading.engine, place.cell(), reading.since).await?;
         reading.uses_metadata(&block.versions);
-        let takes = [place.0[0].take.clone(), place.0[1].take.clone()];
-        let Some(matrix) = block.value.clone() else {
-            return sink.put_sparse(&SparsePiece {
-                takes: &takes,
-                fill: &self.info.fill,
-                positions: &[],
-                values: &[],
-            });
-        };
-        let (name, shape, wanted) = (
-            self.blocks.probe.store.name(&self.blocks.key(&place.cell())),
-            &matrix.info.shape,
-            place.clipped(),
-        );
+        let Some(matrix) = block.value.clone() else { return Ok(None) };
+        let name = self.probe.store.name(&self.key(&place.cell()));
+        let (shape, wanted) = (&matrix.info.shape, place.clipped());
         ensure!(
             shape[..] == wanted[..],
             Damaged,
             "{name}: the block has shape {shape:?}, not {wanted:?}"
         );
-        if matrix.info.dtype != self.info.dtype {
-            sink = Arc::new(Converting {
-                name,
-                from: matrix.info.dtype.clone(),
-                to: self.info.dtype.clone(),
-                sink,
-            });
-        }
-        matrix.pieces(&reading, &takes, sink).await
-    }
-}
-
-#[async_trait::async_trait]
-impl Values for Stack {
-    fn info(&self) -> &ArrayInfo {
-        &self.info
-    }
-
-    fn tiles(&self) -> &[Axis] {
-        &self.grid
-    }
-
-    fn is_remote(&self) -> bool {
-        self.blocks.probe.store.origin().remote
-    }
-
-    fn work(&self, takes: &[Take]) -> Work {
-        let Cost { chunks, elements } = Cost::of(&self.grid, takes);
-        Work { chunks, bytes: (elements as f64 * self.density) as u64 }
-    }
-
-    async fn pieces(
-        self: Arc<Self>,
-        reading: &Reading,
-        takes: &[Take],
-        sink: Arc<dyn Sink>,
-    ) -> Result<()> {
-        let blocks = Places::new(&self.grid, takes)
-            .map(|place| self.clone().block(reading.clone(), place, sink.clone()));
-        reading.engine.run_all(reading.engine.width(self.is_remote()) / 2, blocks).await
-    }
-}
-
-/// Passes on the pieces of a block whose type is not the stack's.
-struct Converting {
-    name: String,
-    from: DataType,
-    to: DataType,
-    sink: Arc<dyn Sink>,
-}
-
-impl Sink for Converting {
-    fn put(&self, _: &Piece) -> Result<()> {
-        bail!(Internal, "a sparse matrix gave a dense piece")
-    }
-
-    fn put_sparse(&self, piece: &SparsePiece) -> Result<()> {
-        let Self { name, from, to, sink } = self;
-        let converted = |values| {
-            convert(values, from, to).ok_or_else(|| {
-                let target = "the type of the stack's first blocks";
-                error!(Unsupported, "{name}: its {from} values do not fit in {to}, {target}")
-            })
-        };
-        sink.put_sparse(&SparsePiece {
-            fill: &converted(piece.fill)?,
-            values: &converted(piece.values)?,
-            ..*piece
-        })
+        Ok(Some(Part { name: name.into(), values: matrix, window: Window::whole(2) }))
     }
 }

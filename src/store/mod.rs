@@ -44,6 +44,13 @@ pub trait Store: Send + Sync {
     /// What lies directly below `folder`, in any order, or `None` if this store cannot list.
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>>;
 
+    /// The same, with a digest of each file's version where a listing tells that. Names that do not
+    /// begin with `stem` may be left out.
+    async fn list_marked(&self, folder: &str, _stem: &str) -> Result<Option<Vec<Marked>>> {
+        let entries = self.list(folder).await?;
+        Ok(entries.map(|entries| entries.into_iter().map(|entry| (entry, None)).collect()))
+    }
+
     /// Where the chunks of `cells` lie, if they are not simply the objects at their keys.
     async fn locate(&self, _keys: &Keys, _cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
         Ok(None)
@@ -100,6 +107,9 @@ pub struct Entry {
     pub name: String,
     pub is_folder: bool,
 }
+
+/// An entry, and a digest that changes with the file.
+pub type Marked = (Entry, Option<u64>);
 
 /// The error for `cause`, if that is this process's lack of file descriptors and no store's fault.
 fn descriptors_exhausted(cause: &std::io::Error) -> Option<Error> {

@@ -7,6 +7,7 @@ mod blocks;
 mod check;
 mod clouds;
 mod codecs;
+mod collections;
 mod commands;
 mod conditions;
 mod config;

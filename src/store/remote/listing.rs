@@ -8,7 +8,7 @@ use super::failure::Outcome;
 use super::signer::Ask;
 use crate::error::{Result, ensure, error};
 use crate::memory::MIB;
-use crate::store::Entry;
+use crate::store::{Entry, Marked};
 
 /// Azure's pages are the longest, with 5,000 blobs.
 const LONGEST_PAGE: u64 = 32 * MIB;
@@ -34,12 +34,36 @@ struct Page {
 struct Key {
     #[serde(rename = "Key", alias = "Prefix", alias = "Name")]
     text: String,
+    #[serde(rename = "ETag")]
+    etag: Option<String>,
+    #[serde(rename = "Size")]
+    size: Option<String>,
+    #[serde(rename = "LastModified")]
+    modified: Option<String>,
+    /// Azure has the ETag one level down.
+    #[serde(rename = "Properties")]
+    properties: Option<Properties>,
 }
 
-/// What lies directly below `folder`, or `None` if the store does not let us list.
-pub async fn entries(client: &Client, folder: &Path) -> Result<Option<Vec<Entry>>> {
+#[derive(Deserialize)]
+struct Properties {
+    #[serde(rename = "Etag")]
+    etag: Option<String>,
+}
+
+impl Key {
+    /// A digest of what the listing says of the object's version, if it has an ETag.
+    fn mark(&self) -> Option<u64> {
+        let etag = self.etag.as_ref().or_else(|| self.properties.as_ref()?.etag.as_ref())?;
+        let marks = format!("{etag} {:?} {:?}", self.size, self.modified);
+        (!etag.is_empty()).then(|| twox_hash::XxHash3_64::oneshot(marks.as_bytes()))
+    }
+}
+
+/// What lies directly below `folder` and begins with `stem`, or `None` if the store does not let us list.
+pub async fn entries(client: &Client, folder: &Path, stem: &str) -> Result<Option<Vec<Marked>>> {
     let mut entries = Vec::new();
-    let is_listed = visit(client, folder, Some("/"), |entry| entries.push(entry)).await?;
+    let is_listed = visit(client, folder, stem, Some("/"), |entry| entries.push(entry)).await?;
     Ok(is_listed.then_some(entries))
 }
 
@@ -48,24 +72,25 @@ pub async fn entries(client: &Client, folder: &Path) -> Result<Option<Vec<Entry>
 async fn visit(
     client: &Client,
     folder: &Path,
+    stem: &str,
     delimiter: Option<&'static str>,
-    mut visitor: impl FnMut(Entry),
+    mut visitor: impl FnMut(Marked),
 ) -> Result<bool> {
     let prefix = if folder.is_root() { String::new() } else { format!("{folder}/") };
-    let mut token = None;
+    let (start, mut token) = (format!("{prefix}{stem}"), None);
     for _ in 0..MOST_PAGES {
-        let ask = Ask::Page { prefix: &prefix, delimiter, token: token.as_deref() };
+        let ask = Ask::Page { prefix: &start, delimiter, token: token.as_deref() };
         let Some(mut page) = client.retry(|| fetch(client, &ask)).await? else { return Ok(false) };
         let next = std::mem::take(&mut page.next);
         let Page { files, folders, .. } = page.inner.take().map_or(page, |inner| *inner);
-        let files = files.iter().map(|key| (Some(key.text.as_str()), false));
-        let folders = folders.iter().map(|key| (key.text.strip_suffix('/'), true));
-        for (key, is_folder) in folders.chain(files) {
+        let files = files.iter().map(|key| (Some(key.text.as_str()), false, key.mark()));
+        let folders = folders.iter().map(|key| (key.text.strip_suffix('/'), true, None));
+        for (key, is_folder, mark) in folders.chain(files) {
             // That leaves out `a//b`, and the empty object by which some tools mark a folder.
             if let Some(name) = key.and_then(|key| key.strip_prefix(&prefix))
                 && Path::parse(name).is_ok_and(|path| !path.is_root() && path.as_ref() == name)
             {
-                visitor(Entry { name: name.into(), is_folder });
+                visitor((Entry { name: name.into(), is_folder }, mark));
             }
         }
         if next.is_empty() {

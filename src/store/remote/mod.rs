@@ -22,7 +22,7 @@ use url::Url;
 use self::client::Client;
 pub use self::object::Object;
 use super::blob::Body;
-use super::{Blob, Entry, Origin, Store, StoreOptions, Want};
+use super::{Blob, Entry, Marked, Origin, Store, StoreOptions, Want};
 use crate::error::Result;
 
 /// What remote stores were asked for.
@@ -51,11 +51,16 @@ impl Store for RemoteStore {
     }
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
+        let marked = self.list_marked(folder, "").await?;
+        Ok(marked.map(|marked| marked.into_iter().map(|(entry, _)| entry).collect()))
+    }
+
+    async fn list_marked(&self, folder: &str, stem: &str) -> Result<Option<Vec<Marked>>> {
         if !self.0.signer.can_list() {
             return Ok(None);
         }
-        let (client, path) = (self.0.clone(), self.0.path(folder)?);
-        let work = async move { listing::entries(&client, &path).await };
+        let (client, path, stem) = (self.0.clone(), self.0.path(folder)?, stem.to_owned());
+        let work = async move { listing::entries(&client, &path, &stem).await };
         self.0.spawn(Box::pin(work)).await.map_err(|error| error.at(format_args!("{folder}/")))
     }
 

@@ -1,0 +1,159 @@
+//! Opens members. What is read from one is always of the version that its survey describes.
+
+use std::sync::Arc;
+
+use super::fields::Label;
+use super::search::{Found, Root};
+use super::survey::{self, Interner, Opened, Role, Survey};
+use crate::catalog::{MEMBER, Snapshot, Source};
+use crate::dataset::time::Units;
+use crate::dataset::{Variable, is_lasting};
+use crate::error::{Error, Kind, Result, ensure, error};
+use crate::format::unique_id;
+use crate::read::{Engine, Reading, SharedValues};
+use crate::store::{Fresh, FreshCache, Versions, join, now};
+
+pub struct Member {
+    /// Names this version of the member in caches.
+    pub id: u64,
+    pub name: Arc<str>,
+    pub source: Arc<Source>,
+    pub key: Arc<str>,
+    /// What the listing said of its version.
+    pub mark: Option<u64>,
+    pub labels: Box<[Label]>,
+    pub versions: Versions,
+    pub survey: Survey,
+}
+
+/// One array of one member, ready to be read.
+pub struct Readable {
+    pub stored: SharedValues,
+    pub decoded: SharedValues,
+    /// For dates, their units, and the values in a type that does not round them.
+    pub dates: Option<(Units, SharedValues)>,
+}
+
+pub struct Opener {
+    pub engine: Engine,
+    pub interner: Interner,
+    max_metadata: u64,
+    /// By the member's id, and the array's slot in its survey.
+    arrays: FreshCache<(u64, usize), Readable>,
+}
+
+/// The same failure, as that of the member called `name`.
+pub fn blame(name: &str, error: Error) -> Error {
+    let error = if error.to_string().contains(name) { error } else { error.at(name) };
+    match error.kind() {
+        Kind::NotFound | Kind::BadRequest | Kind::Unsupported => error!(Damaged, "{error}"),
+        _ => error,
+    }
+}
+
+impl Opener {
+    pub fn new(engine: &Engine, max_metadata: u64) -> Self {
+        let arrays = FreshCache::for_metadata(Engine::metadata_capacity(&engine.options));
+        Self { engine: engine.clone(), interner: Interner::default(), max_metadata, arrays }
+    }
+
+    fn snapshot(&self, source: &Source, key: &str) -> Snapshot {
+        Snapshot::of_member(&self.engine, source.at(key), self.max_metadata)
+    }
+
+    /// Surveys what was found. If it is still the version that `earlier` was, it keeps its caches.
+    pub async fn survey(
+        &self,
+        root: &Root,
+        found: Found,
+        earlier: Option<&Member>,
+    ) -> Result<(Member, Opened)> {
+        let (Found { key, mark, labels }, source) = (found, root.source.clone());
+        let (key, snapshot) = (Arc::<str>::from(&*key), self.snapshot(&source, &key));
+        let name = if root.name.is_empty() { key.clone() } else { join(&root.name, &key).into() };
+        let surveyed = Survey::of(&snapshot, self.max_metadata, &self.interner).await;
+        let (survey, versions, opened) = surveyed.map_err(|error| blame(&name, error))?;
+        let same = earlier.filter(|earlier| survey.version.is_some() && earlier.survey == survey);
+        let id = same.map_or_else(unique_id, |earlier| earlier.id);
+        let member = Member { id, name, source, key, mark, labels, versions, survey };
+        // The first reads of a collection of moderate size need not open its members again.
+        let room = Engine::metadata_capacity(&self.engine.options) / 4;
+        let arrays =
+            member.survey.contents.arrays.iter().zip(opened.variables.values()).enumerate();
+        for (slot, (_, variable)) in arrays.filter(|(_, (form, _))| form.role == Role::Data) {
+            if self.arrays.weight() < room {
+                let ready = std::future::ready(readable(variable, member.versions.clone()));
+                self.arrays.get_or_load(&(id, slot), 0, ready).await?;
+            }
+        }
+        Ok((member, opened))
+    }
+
+    /// The whole of a member that was surveyed before.
+    pub async fn reopen(&self, member: &Member) -> Result<Opened> {
+        let snapshot = self.snapshot(&member.source, &member.key);
+        let surveyed = Survey::of(&snapshot, self.max_metadata, &self.interner).await;
+        match surveyed {
+            Ok((survey, _, opened)) if survey == member.survey => Ok(opened),
+            Err(error) if !is_lasting(&error) => Err(blame(&member.name, error)),
+            _ => Err(changed(member)),
+        }
+    }
+
+    pub fn opened(
+        &self,
+        reading: &Reading,
+        member: &Member,
+        slot: usize,
+    ) -> Option<Arc<Fresh<Readable>>> {
+        let array = self.arrays.current(&(member.id, slot), reading.since)?;
+        reading.uses_metadata(&array.versions);
+        Some(array)
+    }
+
+    /// The array at `slot` of the member's survey. Fails as changed unless that still describes it.
+    pub async fn open(
+        &self,
+        reading: &Reading,
+        member: &Member,
+        slot: usize,
+    ) -> Result<Arc<Fresh<Readable>>> {
+        let load = async {
+            let snapshot = self.snapshot(&member.source, &member.key);
+            let path = join(MEMBER, &member.survey.contents.arrays[slot].path);
+            let variable = match Variable::open(&snapshot, &path).await {
+                Err(error) if !is_lasting(&error) => return Err(blame(&member.name, error)),
+                variable => variable,
+            };
+            let mut versions = snapshot.versions();
+            let tag = versions.identity().and_then(|(_, tag)| tag);
+            if tag.is_none() || tag != member.survey.version {
+                if !member.versions.unchanged(now()).await? {
+                    return Err(changed(member));
+                }
+                versions = Versions::all(vec![versions, member.versions.clone()]);
+            }
+            let variable = variable.map_err(|error| blame(&member.name, error))?;
+            // A store that was declared immutable has no versions that would tell.
+            let shape = &member.survey.contents.arrays[slot].shape;
+            ensure!(variable.shape() == shape, Changed, "{}", changed(member));
+            readable(&variable, versions)
+        };
+        let array =
+            self.arrays.get_or_load(&(member.id, slot), reading.since, Box::pin(load)).await?;
+        reading.uses_metadata(&array.versions);
+        Ok(array)
+    }
+}
+
+fn readable(variable: &Variable, versions: Versions) -> Result<Arc<Fresh<Readable>>> {
+    let dates = survey::clock(variable, None)
+        .map(|(_, units)| variable.labels(true).map(|values| (units, values)));
+    let (stored, decoded) = (variable.array().values.clone(), variable.values()?);
+    let readable = Readable { stored, decoded, dates: dates.transpose()? };
+    Ok(Fresh::new(readable, versions, variable.node.description.footprint()))
+}
+
+fn changed(member: &Member) -> Error {
+    error!(Changed, "{}: it changed while it was being read; try again", member.name)
+}

@@ -1,0 +1,414 @@
+//! All that a collection learns from one version of one member, as one small serialisable value.
+//!
+//! Attributes are left out, since only the first member's are shown. What members have in common,
+//! such as their shapes and their latitudes, is shared between their surveys.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use twox_hash::{XxHash3_64, XxHash3_128};
+
+use super::labels::{Clock, Labels};
+use crate::array::DataType;
+use crate::catalog::{MEMBER, Node, Snapshot};
+use crate::dataset::time::{Calendar, Units};
+use crate::dataset::{Variable, cf, is_lasting, is_variable};
+use crate::error::{Kind, Result, bail, ensure};
+use crate::grid::{Axis, Selection, Take, Takes, count};
+use crate::read::Reading;
+use crate::store::{Versions, Watch, join};
+
+/// The most arrays and groups that one member may have.
+const MOST_NODES: usize = 10_000;
+/// Larger auxiliary coordinates are compared by their corners.
+const MOST_COMPARED: u64 = 1 << 16;
+/// About the memory that one label takes while it is read.
+const LABEL_BYTES: u64 = 32;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Survey {
+    /// The tag of the member's version, if all of this comes from one object.
+    pub version: Option<u64>,
+    pub contents: Arc<Contents>,
+    /// One for each of the arrays in `contents`.
+    pub facts: Box<[Facts]>,
+}
+
+/// What is often the same in many members. Each list is in order of path.
+#[derive(Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Contents {
+    pub groups: Vec<String>,
+    pub arrays: Vec<Form>,
+    /// What cannot be read, and why.
+    pub failures: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Role {
+    Data,
+    /// The labels of an axis.
+    Coordinate,
+    /// The edges of a coordinate's cells.
+    Bounds,
+    /// Named by another array, as a further coordinate or as its projection.
+    Auxiliary,
+}
+
+/// The `(edge, count)` runs of each axis.
+pub type Runs = Vec<Vec<(u64, u64)>>;
+
+#[derive(PartialEq, Hash, Serialize, Deserialize)]
+pub struct Form {
+    pub path: String,
+    pub role: Role,
+    pub shape: Vec<u64>,
+    pub dims: Vec<Option<String>>,
+    /// The path of each axis's coordinate.
+    pub coordinates: Vec<Option<String>>,
+    pub auxiliaries: Vec<String>,
+    pub grid: Runs,
+    pub tiles: Runs,
+    /// The decoded type.
+    pub dtype: String,
+    /// Dates have a calendar instead, since their units may differ.
+    pub units: Option<String>,
+    pub calendar: Option<String>,
+    pub is_sparse: bool,
+    /// Whether another array takes part in its values.
+    pub is_paired: bool,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Facts {
+    /// A digest of the packing, the missing values and the time units. Zero if there are none.
+    pub encoding: u64,
+    /// A digest of the values of an auxiliary coordinate.
+    pub digest: u64,
+    /// Those of a coordinate or of bounds.
+    pub labels: Option<Arc<Labels>>,
+}
+
+/// A member as it is opened, by the paths inside it.
+#[derive(Default)]
+pub struct Opened {
+    pub groups: BTreeMap<String, Arc<Node>>,
+    pub variables: BTreeMap<String, Arc<Variable>>,
+}
+
+/// Keeps one copy of values that have one digest, for as long as any is in use.
+#[derive(Default)]
+pub struct Interner(Mutex<foldhash::HashMap<u128, Weak<dyn Any + Send + Sync>>>);
+
+impl Interner {
+    fn get<T: Any + Send + Sync>(&self, digest: u128, make: impl FnOnce() -> T) -> Arc<T> {
+        let known = self.0.lock().get(&digest).and_then(Weak::upgrade);
+        known.and_then(|value| value.downcast().ok()).unwrap_or_else(|| {
+            let value = Arc::new(make());
+            self.0.lock().insert(digest, Arc::downgrade(&value) as _);
+            value
+        })
+    }
+
+    pub fn forget_unused(&self) {
+        self.0.lock().retain(|_, value| value.strong_count() > 0);
+    }
+}
+
+fn digest(value: impl Hash) -> u128 {
+    struct Bytes(Vec<u8>);
+    impl Hasher for Bytes {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0.extend_from_slice(bytes);
+        }
+
+        fn finish(&self) -> u64 {
+            XxHash3_64::oneshot(&self.0)
+        }
+    }
+    let mut bytes = Bytes(Vec::with_capacity(1024));
+    value.hash(&mut bytes);
+    XxHash3_128::oneshot(&bytes.0)
+}
+
+impl Survey {
+    /// Reads the metadata and the coordinates of the member that `snapshot` holds.
+    pub async fn of(
+        snapshot: &Snapshot,
+        limit: u64,
+        interner: &Interner,
+    ) -> Result<(Self, Versions, Opened)> {
+        let (mut contents, watch) = (Contents::default(), Watch::default());
+        let mut opened = open(snapshot, &mut contents.failures).await?;
+        let mut links = Links::default();
+        let mut forms = Vec::new();
+        for (path, variable) in &opened.variables {
+            forms.push(links.form(snapshot, path, variable).await);
+        }
+        let reading = Reading::for_metadata(snapshot.engine(), &watch);
+        let reader = &Reader { reading, limit, interner };
+        let each = forms.into_iter().zip(&opened.variables).map(|(form, (path, variable))| {
+            let (role, parent) = links.roles.get(path).cloned().unwrap_or((Role::Data, None));
+            async move { reader.facts(Form { role, ..form? }, variable, parent).await }
+        });
+        let outcomes = futures::future::join_all(each.collect::<Vec<_>>()).await;
+        let mut facts = Vec::new();
+        for (path, outcome) in opened.variables.keys().zip(outcomes) {
+            if let Some((form, fact)) = or_noted(outcome, path, &mut contents.failures)? {
+                contents.arrays.push(form);
+                facts.push(fact);
+            }
+        }
+        contents.failures.sort();
+        contents.groups = opened.groups.keys().cloned().collect();
+        opened.variables.retain(|path, _| contents.slot(path).is_some());
+        let versions = Versions::all(vec![snapshot.versions(), watch.finish()]);
+        let version = versions.identity().and_then(|(_, tag)| tag);
+        let contents = interner.get(digest(&contents), || contents);
+        Ok((Self { version, contents, facts: facts.into() }, versions, opened))
+    }
+
+    pub fn facts_of(&self, path: &str) -> Option<(&Form, &Facts)> {
+        self.contents.slot(path).map(|slot| (&self.contents.arrays[slot], &self.facts[slot]))
+    }
+}
+
+impl Contents {
+    pub fn slot(&self, path: &str) -> Option<usize> {
+        self.arrays.binary_search_by(|form| form.path.as_str().cmp(path)).ok()
+    }
+}
+
+/// One array that cannot be read leaves the member's others readable.
+fn or_noted<T>(
+    outcome: Result<T>,
+    path: &str,
+    failures: &mut Vec<(String, String)>,
+) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if is_lasting(&error) => failures.push((path.into(), error.to_string())),
+        outcome => return outcome.map(Some),
+    }
+    Ok(None)
+}
+
+async fn open(snapshot: &Snapshot, failures: &mut Vec<(String, String)>) -> Result<Opened> {
+    let root = match snapshot.node(MEMBER).await {
+        Err(error) if error.kind() == Kind::NotFound => {
+            bail!(NotFound, "there is no file or store of arrays by this name")
+        }
+        root => root?,
+    };
+    let (mut opened, mut pending, mut count) =
+        (Opened::default(), vec![(String::new(), Ok(root))], 0);
+    while let Some((path, node)) = pending.pop() {
+        let full = join(MEMBER, &path);
+        let Some(node) = or_noted(node, &path, failures)? else { continue };
+        if is_variable(&node) {
+            let variable = or_noted(Variable::open(snapshot, &full).await, &path, failures)?;
+            opened.variables.extend(variable.map(|variable| (path, variable)));
+            continue;
+        }
+        let children = snapshot.children(&full, None, MOST_NODES + 1).await?;
+        ensure!(
+            children.listable,
+            Unsupported,
+            "its arrays cannot be listed; consolidate its metadata"
+        );
+        count += children.nodes.len();
+        ensure!(
+            count <= MOST_NODES,
+            TooLarge,
+            "it has more than {MOST_NODES} arrays and groups, which is the limit"
+        );
+        pending.extend(children.nodes.into_iter().map(|(name, node)| (join(&path, &name), node)));
+        snapshot.node(&full).await?;
+        opened.groups.insert(path, node);
+    }
+    Ok(opened)
+}
+
+/// How a member's arrays refer to each other.
+#[derive(Default)]
+struct Links {
+    /// The arrays that serve others. Bounds come with their coordinate.
+    roles: BTreeMap<String, (Role, Option<Arc<Variable>>)>,
+    /// The coordinate of an axis of some name and length, as seen from some group.
+    coordinates: BTreeMap<(String, String, u64), Option<String>>,
+}
+
+fn inner(path: &str) -> String {
+    path.split_once('/').map_or("", |(_, inner)| inner).into()
+}
+
+impl Links {
+    async fn coordinate(
+        &mut self,
+        snapshot: &Snapshot,
+        variable: &Variable,
+        axis: usize,
+    ) -> Result<Option<String>> {
+        let Some(name) = variable.dims[axis].clone() else { return Ok(None) };
+        let group = variable.path.rsplit_once('/').map_or("", |(group, _)| group);
+        let key = (group.to_owned(), name, variable.shape()[axis]);
+        if let Some(known) = self.coordinates.get(&key) {
+            return Ok(known.clone());
+        }
+        let dimension = variable.dimension(snapshot, axis).await?;
+        let labels = dimension.variable();
+        if let Some(bounds) = dimension.bounds() {
+            self.roles.insert(inner(&bounds.path), (Role::Bounds, labels.cloned()));
+        }
+        let path = labels.map(|labels| inner(&labels.path));
+        self.roles.extend(path.clone().map(|path| (path, (Role::Coordinate, None))));
+        self.coordinates.insert(key, path.clone());
+        Ok(path)
+    }
+
+    /// The array's form, as if it were data.
+    async fn form(&mut self, snapshot: &Snapshot, path: &str, variable: &Variable) -> Result<Form> {
+        let (array, mut coordinates, mut auxiliaries) = (variable.array(), Vec::new(), Vec::new());
+        for axis in 0..variable.dims.len() {
+            coordinates.push(self.coordinate(snapshot, variable, axis).await?);
+        }
+        let named =
+            ["coordinates", "grid_mapping"].map(|name| cf::text(variable.attributes(), name));
+        for reference in named.into_iter().flatten().flat_map(str::split_whitespace) {
+            if let Some((path, _)) =
+                variable.referred(snapshot, reference.trim_end_matches(':')).await?
+            {
+                self.roles.entry(inner(&path)).or_insert((Role::Auxiliary, None));
+                auxiliaries.push(inner(&path));
+            }
+        }
+        let runs = |grid: &[Axis]| -> Result<Runs> {
+            grid.iter()
+                .map(|axis| Ok(axis.clipped()?.runs().filter(|run| run.1 > 0).collect()))
+                .collect()
+        };
+        Ok(Form {
+            path: path.into(),
+            role: Role::Data,
+            shape: variable.shape().into(),
+            dims: variable.dims.clone(),
+            coordinates,
+            auxiliaries,
+            grid: runs(&array.grid)?,
+            tiles: runs(array.values.tiles())?,
+            dtype: variable.values()?.info().dtype.to_string(),
+            units: variable.units().map(Into::into),
+            calendar: None,
+            is_sparse: array.sparse,
+            is_paired: variable.needs_decoding(),
+        })
+    }
+}
+
+/// How the variable's numbers count time, if they do. Bounds may leave that to their coordinate.
+pub fn clock(variable: &Variable, coordinate: Option<&Variable>) -> Option<(Clock, Units)> {
+    let text = |name| {
+        [variable].into_iter().chain(coordinate).find_map(|one| cf::text(one.attributes(), name))
+    };
+    let clock = Clock {
+        units: text("units")?.into(),
+        calendar: text("calendar").unwrap_or_default().into(),
+    };
+    let units = clock.parsed().filter(|_| variable.array().values.info().dtype.is_real())?;
+    Some((clock, units))
+}
+
+struct Reader<'a> {
+    reading: Reading,
+    limit: u64,
+    interner: &'a Interner,
+}
+
+impl Reader<'_> {
+    async fn facts(
+        &self,
+        mut form: Form,
+        variable: &Variable,
+        coordinate: Option<Arc<Variable>>,
+    ) -> Result<(Form, Facts)> {
+        let stored = &variable.array().values.info().dtype;
+        let (clock, units) = clock(variable, coordinate.as_deref()).unzip();
+        if units.is_some() || matches!(stored, DataType::DateTime(_)) {
+            // These two give an instant the same number, and since 1582 the same date.
+            let calendar =
+                units.map(|units| units.calendar).filter(|&one| one != Calendar::Proleptic);
+            form.calendar = Some(calendar.unwrap_or(Calendar::Standard).name().into());
+            form.units = None;
+        }
+        let decoding = variable.decoding()?;
+        let encoding = match (decoding, units) {
+            (None, None) => 0,
+            _ => XxHash3_64::oneshot(format!("{stored} {decoding:?} {units:?}").as_bytes()),
+        };
+        let (mut facts, mut takes) =
+            (Facts { encoding, digest: 0, labels: None }, Selection::all(&form.shape).takes());
+        match form.role {
+            Role::Data => {}
+            Role::Auxiliary => {
+                if count(&takes) > MOST_COMPARED {
+                    let ends = |&len: &u64| Take::Even {
+                        from: 0,
+                        step: len.max(2) - 1,
+                        len: len.min(2),
+                        to: 0,
+                        backward: false,
+                    };
+                    takes = form.shape.iter().map(ends).collect();
+                }
+                facts.digest = digest(&self.labels(variable, &takes, 1, clock).await?.keys) as u64;
+            }
+            Role::Coordinate | Role::Bounds => {
+                let mut width = 1;
+                // Each row of a coordinate of characters is one label.
+                if form.role == Role::Coordinate && form.shape.len() == 2 {
+                    width = form.shape.remove(1) as usize;
+                    _ = (
+                        form.dims.pop(),
+                        form.coordinates.pop(),
+                        form.grid.pop(),
+                        form.tiles.pop(),
+                    );
+                }
+                let labels = self.labels(variable, &takes, width, clock).await?;
+                if !labels.texts.is_empty() {
+                    form.dtype = DataType::String.to_string();
+                }
+                facts.labels = Some(labels);
+            }
+        }
+        Ok((form, facts))
+    }
+
+    async fn labels(
+        &self,
+        variable: &Variable,
+        takes: &Takes,
+        width: usize,
+        clock: Option<Clock>,
+    ) -> Result<Arc<Labels>> {
+        let (count, limit) = (count(takes), self.limit);
+        let (stored, decoded) = (&variable.array().values, variable.labels(clock.is_some())?);
+        ensure!(
+            count.saturating_mul(LABEL_BYTES + stored.element_weight()) <= limit,
+            TooLarge,
+            "its {count} labels need more memory than max_metadata, which is {limit}"
+        );
+        stored.work(takes).checked(&self.reading.engine.options)?;
+        let slab = self.reading.slab(stored, takes).await?;
+        let other = match variable.decoding()?.is_some() || variable.needs_decoding() {
+            true => Some(self.reading.slab(&decoded, takes).await?),
+            false => None,
+        };
+        let (dtype, shown) = (&decoded.info().dtype, other.as_ref().unwrap_or(&slab));
+        let parts = [&slab.values[..], &shown.values, &shown.heap].map(XxHash3_128::oneshot);
+        let make = || Labels::new(dtype, shown, width, &slab.values, clock.clone());
+        Ok(self.interner.get(digest((parts, dtype.to_string(), width, &clock)), make))
+    }
+}
