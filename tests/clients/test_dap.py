@@ -9,14 +9,16 @@ import pytest
 import requests
 import xarray as xr
 import zarr
+from pydap.client import open_url
 
 ENGINES = ["netcdf4", "pydap"]
 NUMBERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "?"]
 
 
 def opened(url, engine):
-    address = url.replace("http", "dap2", 1) if engine == "pydap" else url
-    return xr.open_dataset(address, engine=engine)
+    if engine == "pydap":
+        return xr.open_dataset(xr.backends.PydapDataStore(open_url(url, protocol="dap2")))
+    return xr.open_dataset(url, engine=engine)
 
 
 @pytest.fixture(scope="module")
@@ -81,11 +83,12 @@ def test_strings_times_and_odd_names(serve, tmp_path):
     zarr.create_array(tmp_path / "2 m.temp", data=np.array([4, 5]))
     url = serve(f"a={tmp_path}") + "/v1/dap/a"
     with netCDF4.Dataset(url) as root:
-        assert netCDF4.chartostring(root["names"][:]).tolist() == names
+        assert netCDF4.chartostring(root["names"][:], "utf-8").tolist() == names
         assert root["letters"].dimensions == ("site", "n")
         assert netCDF4.chartostring(root["letters"][1]) == "cdefg"
         (odd,) = (name for name in root.variables if name.startswith("2"))
         assert root[odd][1] == 5
+    assert open_url(url, protocol="dap2")["names"][2].data.item() == names[2].encode()
     for engine in ENGINES:
         np.testing.assert_array_equal(opened(f"{url}/times", engine).times, times)
 

@@ -45,12 +45,8 @@ pub async fn attributes(snapshot: &Snapshot, dataset: &Dataset) -> Result<String
                 Some(letters) => letters.clone(),
                 None => (format!("{}_strlen", variable.name), longest(snapshot, variable).await?),
             };
-            _ = writeln!(text, "        DODS {{\n            Int32 strlen {len};");
-            _ = writeln!(
-                text,
-                "            String dimName {};\n        }}",
-                quoted(&escaped(&name))
-            );
+            _ = writeln!(text, "        Int32 DODS.strlen {len};");
+            _ = writeln!(text, "        String DODS.dimName {};", quoted(&escaped(&name)));
         }
         text += "    }\n";
     }
@@ -67,7 +63,7 @@ fn of_variable(variable: &DapVariable, text: &mut String) {
     let DapVariable { served, sent, .. } = variable;
     let mut attributes = served.attributes.clone();
     attributes.retain(|name, _| {
-        !MASKS.contains(&name.as_str()) && !matches!(name.as_str(), "_Unsigned" | "DODS")
+        !MASKS.contains(&name.as_str()) && name != "_Unsigned" && !name.starts_with("DODS")
     });
     if let Some((units, _)) = &variable.time {
         attributes.insert("units".into(), units.as_str().into());
@@ -133,7 +129,6 @@ fn plain(attributes: &Attributes, text: &mut String) {
 fn numbers(kind: DapType, name: &str, values: impl IntoIterator<Item = f64>, text: &mut String) {
     let spell = |value: f64| match kind {
         _ if value.is_nan() => "NaN".into(),
-        DapType::Byte => (value as u8).to_string(),
         DapType::Int16 => (value as i16).to_string(),
         DapType::Int32 => (value as i32).to_string(),
         _ if value.is_infinite() => if value > 0.0 { "Inf" } else { "-Inf" }.into(),

@@ -1,6 +1,7 @@
 //! An array in one of DAP2's types, which holds each of its values exactly.
 //!
-//! netCDF-C reads DAP2's unsigned types as signed ones, so those are widened too.
+//! netCDF-C reads DAP2's unsigned types as signed ones, and clients disagree on how a
+//! lone `Byte` is padded, so those are widened too.
 
 use std::sync::Arc;
 
@@ -15,7 +16,6 @@ use crate::views::served::Served;
 /// The types that are sent, by their names in the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DapType {
-    Byte,
     Int16,
     Int32,
     Float32,
@@ -43,8 +43,7 @@ impl DapVariable {
         let served = Served::new(variable)?;
         let source = cf::with_declared_sign(&served.values.info().dtype, &served.attributes);
         let sent = match source {
-            Bool => DapType::Byte,
-            Int8 | UInt8 | Int16 => DapType::Int16,
+            Bool | Int8 | UInt8 | Int16 => DapType::Int16,
             UInt16 | Int32 => DapType::Int32,
             Float16 | BFloat16 | Float32 => DapType::Float32,
             UInt32 | Int64 | UInt64 | Float64 | DateTime(_) | TimeDelta(_) => DapType::Float64,

@@ -38,16 +38,14 @@ pub fn body(
         let counts = count.to_be_bytes().repeat(if variable.axes.is_empty() { 0 } else { times });
         let encoder = Xdr(variable);
         let size = encoder.size().map(|size| size * u64::from(count));
-        let padding = vec![0; size.map_or(0, |size| size.wrapping_neg() % 4) as usize];
-        let edges = (counts.len() + padding.len()) as u64;
-        length = length.zip(size).map(|(length, size)| length + size + edges);
+        length = length.zip(size).map(|(length, size)| length + size + counts.len() as u64);
         let expected = selection.count().saturating_mul(encoder.element_bytes());
         bytes = bytes.saturating_add(size.unwrap_or(expected));
         let (slabs, encoder) = (plan.slabs()?, Arc::new(encoder));
         let outlet = Outlet::streaming(snapshot.engine().clone(), expected);
         let encoded =
             outlet.map_ok(move |outlet| outlet.encode(slabs, encoder, item)).try_flatten_stream();
-        parts.push(fixed(counts).chain(encoded).chain(fixed(padding)).boxed());
+        parts.push(fixed(counts).chain(encoded).boxed());
     }
     let (limits, work) = (&snapshot.engine().options, works.into_iter().sum::<crate::read::Work>());
     let most = limits.max_response;
@@ -67,7 +65,6 @@ impl Xdr {
     fn size(&self) -> Option<u64> {
         match self.0.sent {
             DapType::String => self.0.letters.as_ref().map(|(_, len)| 4 + len.next_multiple_of(4)),
-            DapType::Byte if !self.0.axes.is_empty() => Some(1),
             DapType::Float64 => Some(8),
             _ => Some(4),
         }
@@ -75,9 +72,6 @@ impl Xdr {
 
     fn numbers<T: Number>(&self, stored: &[u8], out: &mut Vec<u8>) -> Result<()> {
         match self.0.sent {
-            DapType::Byte if self.size() == Some(1) => {
-                out.extend(stored.iter().map(|&flag| flag.min(1)))
-            }
             DapType::Float32 => {
                 convert(stored, out, |number: T| (number.to_f64() as f32).to_be_bytes())
             }
