@@ -1,4 +1,4 @@
-//! The compressions of TIFF. None writes past its output, and data that would go there is ignored.
+//! The compressions of TIFF. None writes past its output.
 
 use std::cell::RefCell;
 

@@ -22,6 +22,9 @@ use super::{Codec, room};
 use crate::error::{Result, ensure};
 use crate::memory::Buffer;
 
+/// The most bytes of a strip that is padded beyond its image.
+const MOST_PADDED: usize = 16 << 20;
+
 /// How the strips or tiles of one directory are encoded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Segment {
@@ -32,6 +35,8 @@ pub struct Segment {
     /// Whether the bits of each stored byte are in reverse order.
     pub reversed_bits: bool,
     pub rows: usize,
+    /// The rows that the file says a strip has, which may be more than its image has.
+    pub stated_rows: usize,
     pub columns: usize,
     /// The samples of one pixel that are stored together.
     pub samples: usize,
@@ -57,6 +62,11 @@ impl Segment {
         self.row_samples().saturating_mul(self.sample.bits()).div_ceil(8)
     }
 
+    /// The most rows that a writer may have padded the segment to.
+    fn tallest(&self) -> usize {
+        self.stated_rows.min(MOST_PADDED / self.stored_row()).max(self.rows)
+    }
+
     fn row_samples(&self) -> usize {
         self.columns.saturating_mul(self.samples)
     }
@@ -67,7 +77,15 @@ impl Segment {
             true => input.iter().map(|byte| byte.reverse_bits()).collect(),
             false => input.into(),
         };
-        let len = self.compression.decode(self, &input, stored)?;
+        let len = match self.compression.decode(self, &input, stored) {
+            Err(_) if self.tallest() > self.rows => {
+                let mut padded = Buffer::new(self.tallest() * self.stored_row());
+                let len = self.compression.decode(self, &input, &mut padded)?.min(stored.len());
+                stored[..len].copy_from_slice(&padded[..len]);
+                len
+            }
+            len => len?,
+        };
         let needed = self.inside.0 * self.stored_row();
         ensure!(len >= needed, Damaged, "it decodes to {len} bytes, not {needed}");
         let (rows, padding) = stored.split_at_mut(needed);

@@ -125,7 +125,8 @@ fn lossy_frames(input: &[u8]) -> impl Iterator<Item = (u32, u32)> {
 
 /// One JPEG stream, from the tables without their end marker and the segment without its start.
 fn joined<'a>(tables: &[u8], input: &'a [u8]) -> Cow<'a, [u8]> {
-    match (tables.strip_suffix(b"\xff\xd9"), input.strip_prefix(b"\xff\xd8")) {
+    let end = tables.windows(2).rposition(|marker| marker == b"\xff\xd9");
+    match (end.map(|end| &tables[..end]), input.strip_prefix(b"\xff\xd8")) {
         (Some(tables), Some(rest)) => [tables, rest].concat().into(),
         _ => input.into(),
     }
@@ -141,7 +142,7 @@ impl Frame {
     ) -> Result<()> {
         let Self { rows, columns, pixel } = self;
         let wanted = segment.samples * segment.sample.dtype().size();
-        let fits = (segment.inside.0..=segment.rows.next_multiple_of(BLOCK)).contains(&rows)
+        let fits = (segment.inside.0..=segment.tallest().next_multiple_of(BLOCK)).contains(&rows)
             && (segment.inside.1..=segment.columns.next_multiple_of(BLOCK)).contains(&columns)
             && (pixel == wanted || (pixel, segment.samples, wanted) == (3, 4, 4));
         ensure!(fits, Damaged, "it holds a picture of {columns} x {rows} pixels of {pixel} bytes");

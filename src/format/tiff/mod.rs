@@ -27,11 +27,12 @@ use std::sync::Arc;
 use directory::Tiff;
 use image::Image;
 use page::Page;
+use tag::Tag;
 use tree::Later;
 
 use super::Description;
 use super::kit::File;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 
 pub async fn open(file: File) -> Result<Option<Description>> {
     let Some(tiff) = Tiff::new(file.clone())?.map(Arc::new) else { return Ok(None) };
@@ -45,6 +46,11 @@ async fn describe(file: &File, tiff: &Arc<Tiff>) -> Result<Description> {
         None => None,
     };
     let Some(page) = first else { return group(file, stacks::images(tiff).await?).await };
+    // These keep offsets of 32 bits, which wrap around.
+    let wraps =
+        [Tag::LsmInfo, Tag::NdpiFormat].iter().any(|&tag| page.directory.get(tag).is_some());
+    let fits = !wraps || file.len() <= u32::MAX.into();
+    ensure!(fits, Unsupported, "LSM and NDPI files of over 4 GiB are not supported");
     let descriptions = page.descriptions().await?;
     if let Some(images) = shaped::images(&page, &descriptions).await? {
         return group(file, images).await;

@@ -225,6 +225,10 @@ impl Tags<'_> {
             sample,
             big_endian: self.tiff.big_endian,
             rows,
+            stated_rows: match geometry.tiled {
+                true => rows,
+                false => self.or(Tag::RowsPerStrip, 0).await? as usize,
+            },
             columns: columns as usize,
             samples: if separate { 1 } else { samples as usize },
             inside: (rows, columns as usize),

@@ -40,10 +40,12 @@ pub enum Tag {
     Uic2 = 33629,
     ModelTiepoint = 33922,
     ModelTransformation = 34264,
+    LsmInfo = 34412,
     GeoKeyDirectory = 34735,
     GeoDoubleParams = 34736,
     GeoAsciiParams = 34737,
     GdalMetadata = 42112,
     GdalNodata = 42113,
     LercParameters = 50674,
+    NdpiFormat = 65420,
 }
