@@ -261,3 +261,16 @@ def test_asdf_attributes_and_quantities(root, get, read, name):
     assert get(f"{name}.asdf/flux", "nodes").json()["attributes"]["units"] == "Jy"
     assert_same(read(f"{name}.asdf/flux"), FLOATS)
     assert_same(read(f"{name}.asdf/flux/value"), FLOATS)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("top", [1, 3, 2**24])
+def test_lz4_frames_from_asdf_are_read_one_by_one(root, read, order, top):
+    """From all zeros to noise, so that a frame's start may be any share of its stored bytes."""
+    values = np.asarray(RNG.integers(0, top, (1803, 1777)), "f4", order=order)
+    name = f"frames_{order}_{top}.asdf"
+    asdf.AsdfFile({"data": values}).write_to(root / name, all_array_compression="lz4")
+    np.testing.assert_array_equal(
+        read(f"{name}/data", sel="585:595,580:600"), values[585:595, 580:600]
+    )
+    np.testing.assert_array_equal(read(f"{name}/data"), values)
