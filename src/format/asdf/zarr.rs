@@ -42,7 +42,9 @@ pub async fn describe(file: &Document, item: &Item) -> Result<Description> {
     });
     let attributes = json::optional(&members, ".zattrs")?.unwrap_or_default();
     let mut description = v2::array(&file.blocks.file.probe().store, "", &document, attributes)?;
-    if let Content::Array { chunked, .. } = &mut description.content {
+    if let Content::Array { chunked, mask } = &mut description.content {
+        // In ASDF a mask's value is always missing, which a Zarr fill value is not.
+        *mask = None;
         let chunked =
             Arc::get_mut(chunked).ok_or_else(|| error!(Internal, "an array is shared"))?;
         chunked.encoding.steps.insert(0, Step::AsdfBlock);
