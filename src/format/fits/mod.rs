@@ -26,7 +26,8 @@ const FORMAT: &str = "fits";
 const MOST_UNITS: usize = 100_000;
 
 pub async fn open(file: File) -> Result<Option<Description>> {
-    if !file.start().starts_with(b"SIMPLE  =") {
+    let is_assigned = |rest: &[u8]| rest.trim_ascii_start().starts_with(b"=");
+    if !file.start().strip_prefix(b"SIMPLE").is_some_and(is_assigned) {
         return Ok(None);
     }
     let header = Header::read(&file, 0).await?;
