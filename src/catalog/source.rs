@@ -55,12 +55,22 @@ impl Source {
     /// Splits a location that may run through a file into a source, and the path inside it.
     pub fn anchor(location: Location) -> (Location, String) {
         let (mut root, mut inner) = (location.clone(), String::new());
-        // Only its ending tells that a URL is a file.
-        while let (Location::Url(_), Some((folder, name))) = (&root, root.split()) {
-            if kit::has_known_ending(&name) {
+        while let Some((folder, name)) = root.split() {
+            // Only its ending tells that a URL is a file.
+            if matches!(root, Location::Url(_)) && kit::has_known_ending(&name) {
                 return (root, inner);
             }
+            let holds_partitions = match &root {
+                Location::Url(_) => name.ends_with(".parq") || name.ends_with(".parquet"),
+                Location::Path(path) => {
+                    path.join(".zmetadata").is_file() && !path.join(".zgroup").exists()
+                }
+            };
             (root, inner) = (folder, join(&name, &inner));
+            // References in Parquet count from the folder around them, as those in a file do.
+            if holds_partitions {
+                return (root, inner);
+            }
         }
         location.anchor()
     }

@@ -18,7 +18,8 @@ pub async fn run(subject: Subject) -> anyhow::Result<()> {
     let mut walk = service.catalog.walk(&root);
     let mut is_readable = false;
     while let Some((path, node)) = walk.next().await {
-        is_readable |= node.as_ref().is_ok_and(|node| node.description.format != "folder");
+        is_readable |=
+            node.as_ref().is_ok_and(|node| !matches!(node.description.format, "folder" | "zip"));
         let depth = path[root.len()..].matches('/').count();
         let name = path.rsplit('/').next().unwrap_or_default();
         let described = async {

@@ -189,6 +189,11 @@ fn update<F: Number, T: Number, U: Fn(F, T) -> T>(from: &[u8], to: &mut [u8], va
 /// Formats widen them exactly, which gives digits that nobody writes: 0.009999999776482582. A
 /// factor such as 0.5 could be either type, and is taken as float64, which loses nothing.
 fn is_single(node: &Node, scale: Option<f64>, offset: Option<f64>) -> bool {
+    if node.description.format == "fits" {
+        // Astropy unpacks narrow pixels in float32. That is kept unless the offset would drown them.
+        let (scale, offset) = (scale.unwrap_or(1.0).abs(), offset.unwrap_or(0.0).abs());
+        return (1e-30..1e30).contains(&scale) && offset <= scale * 131_072.0;
+    }
     let factors = || scale.into_iter().chain(offset);
     matches!(node.description.format, "netcdf3" | "netcdf4" | "hdf5")
         && scale.is_some()

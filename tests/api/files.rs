@@ -45,7 +45,8 @@ fn every_file_holds_the_same_values_locally_and_remotely() {
             let target = format!("/v1/slice/data/{path}?sel={sel}&dtype=float64&format=raw");
             let got = server.get(&target).ok().numbers::<f64>();
             // Dithering is off by less than its step of 0.001.
-            let got: Vec<_> = got.iter().map(|value| (value * 100.0).round().abs() / 100.0).collect();
+            let got: Vec<_> =
+                got.iter().map(|value| (value * 100.0).round().abs() / 100.0).collect();
             assert_eq!(bytemuck::cast_slice::<f64, u8>(&got), want, "{target}");
         }
     }
@@ -57,7 +58,10 @@ fn headers_are_attributes_and_tables_are_records() {
     let node = |path: &str| server.get(&format!("/v1/nodes/data/{path}")).ok().json();
     let variable = node("netcdf3/cdf5.nc/v");
     assert_eq!(variable["dims"], json!(["time", "x"]));
-    assert_eq!(variable["attributes"], json!({"_FillValue": -1, "units": "K", "flag_values": [1, 2]}));
+    assert_eq!(
+        variable["attributes"],
+        json!({"_FillValue": -1, "units": "K", "flag_values": [1, 2]})
+    );
     assert_eq!(node("fits/unsigned.fits/V")["dtype"], "uint16");
     assert_eq!(node("fits/rice.fits/V")["attributes"]["NAXIS1"], 10);
     let row = server.get("/v1/slice/data/fits/table.fits/ROWS?sel=1&format=raw").ok().body;
@@ -115,8 +119,11 @@ fn formats_that_are_not_read_say_so() {
     put(folder.path().join("modis.hdf"), b"\x0e\x03\x13\x01 and so on");
     let mut server = Server::on(&folder, &[]);
     let listing = server.get("/v1/nodes/data").ok().json();
-    for (n, (name, reason)) in [("forecast.grib2", "GRIB"), ("modis.hdf", "HDF4")].iter().enumerate() {
-        let (child, reason): (&Value, _) = (&listing["children"][n], format!("{reason} is not read"));
+    for (n, (name, reason)) in
+        [("forecast.grib2", "GRIB"), ("modis.hdf", "HDF4")].iter().enumerate()
+    {
+        let (child, reason): (&Value, _) =
+            (&listing["children"][n], format!("{reason} is not read"));
         assert!(child["name"] == *name && child.to_string().contains(&reason), "{listing}");
         server.get(&format!("/v1/slice/data/{name}/t")).refused(501, &reason);
         assert!(info(folder.path()).contains(&reason));
@@ -140,7 +147,12 @@ fn variables_that_overlap_are_damage() {
 fn get_runs_through_each_file() {
     for path in ARRAYS {
         let mut get = hyperslab();
-        let output = get.arg("get").arg(small().join(path)).args(["--sel", "1,0", "--format", "json"]).output().unwrap();
+        let output = get
+            .arg("get")
+            .arg(small().join(path))
+            .args(["--sel", "1,0", "--format", "json"])
+            .output()
+            .unwrap();
         let answer: Value = serde_json::from_slice(&output.stdout).expect(path);
         assert_eq!(answer["data"].as_f64().unwrap().round(), 100.0, "{path}");
     }

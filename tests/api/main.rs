@@ -17,6 +17,7 @@ mod dap;
 mod decode;
 mod disk;
 mod faults;
+mod files;
 mod freshness;
 mod icechunk;
 mod kerchunk;

@@ -58,7 +58,7 @@ def test_quantized_by_astropy(url, folder, dtype, method, dither):
     [
         *[(dtype, {"compress": "RICE"}) for dtype in ["u1", "i2", "u2", "i4", "u4", "f4", "f8"]],
         *[(dtype, {"compress": "GZIP_2", "qlevel": None}) for dtype in ["i2", "f4", "f8"]],
-        *[(dtype, {"compress": "PLIO"}) for dtype in ["u1", "i2", "i4"]],
+        *[(dtype, {"compress": "PLIO"}) for dtype in ["u1", "i2", "u2", "i4"]],
         *[(dtype, {"compress": "HCOMPRESS"}) for dtype in ["u1", "i2", "u2", "f4"]],
         ("f4", {"compress": "RICE", "qmethod": "SUBTRACTIVE_DITHER_2"}),
         ("f4", {"compress": "GZIP", "qmethod": "NO_DITHER"}),
@@ -78,12 +78,20 @@ def test_tiles_by_cfitsio(url, folder, dtype, options):
 def test_scaling_and_blank(url, folder, kind):
     name, stored = f"scaled_{kind.__name__}.fits", sky("i2")
     unit = kind(stored)
-    unit.header.update(BLANK=7, BUNIT="Jy", BSCALE=0.25, BZERO=-3.5)
+    unit.header.update(BLANK=7, BUNIT="Jy", BSCALE=0.1, BZERO=-6.1)
     fits.HDUList([fits.PrimaryHDU(), unit]).writeto(folder / name)
     assert_reads(url, f"{name}/1", stored, decode="false")
-    assert_reads(url, f"{name}/1", np.where(stored == 7, np.nan, stored * 0.25 - 3.5))
+    assert_reads(url, f"{name}/1", fits.getdata(folder / name))
+    assert np.isnan(read(url, f"{name}/1", sel="0,0"))
     attributes = node(url, f"{name}/1")["attributes"]
     assert [attributes[key] for key in ("units", "BITPIX", "NAXIS1")] == ["Jy", 16, 45]
+
+
+def test_a_large_offset_keeps_every_step(url, folder):
+    unit = fits.PrimaryHDU(stored := sky("i2"))
+    unit.header.update(BSCALE=0.001, BZERO=2.4e6)
+    unit.writeto(folder / "dates.fits")
+    assert_reads(url, "dates.fits/0", stored * 0.001 + 2.4e6)
 
 
 def test_blank_counts_before_the_unsigned_offset(url, folder):
