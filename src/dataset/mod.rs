@@ -5,6 +5,7 @@
 mod anndata;
 mod cell_ranger;
 pub mod cf;
+mod companion;
 mod coordinate;
 mod decode;
 mod dimension;
@@ -19,6 +20,7 @@ mod variable;
 
 use std::sync::Arc;
 
+pub use companion::Companion;
 pub use coordinate::{Coordinate, Dates, Keys};
 pub use decode::{Decoding, is_blank, is_short_decimal};
 pub use dimension::{Dimension, ImageAxis, Implied, Role};

@@ -43,6 +43,18 @@ impl Pick {
         }
     }
 
+    /// The indices at these positions of the result, as a range if they are consecutive.
+    pub fn at(&self, positions: &[u64]) -> Self {
+        let indices: Arc<[u64]> = positions.iter().map(|&n| self.get(n)).collect();
+        let first = indices.first().copied().unwrap_or(0);
+        let span = first..first + indices.len() as u64;
+        if span.clone().eq(indices.iter().copied()) {
+            Self::span(span)
+        } else {
+            Self::List(indices)
+        }
+    }
+
     /// The same indices in storage order.
     pub fn take(&self) -> Take {
         match *self {

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::access::TOKEN_PARAMETER;
 use crate::error::{Error, Result, ensure, error, excerpt};
 
-const REPEATABLE: &str = "at";
+const REPEATABLE: [&str; 3] = ["at", "where", "by"];
 const MAY_BE_EMPTY: [&str; 3] = ["sel", "cursor", TOKEN_PARAMETER];
 const PAGE_PARAMETERS: [&str; 2] = ["limit", "cursor"];
 
@@ -28,7 +28,9 @@ impl<S: Sync> FromRequestParts<S> for Parameters {
             names.push(name);
         }
         names.sort_unstable();
-        if let Some([name, _]) = names.array_windows().find(|[a, b]| a == b && a != REPEATABLE) {
+        if let Some([name, _]) =
+            names.array_windows().find(|[a, b]| a == b && !REPEATABLE.contains(&&**a))
+        {
             return Err(error!(BadRequest, "the parameter '{}' is given twice", excerpt(name)));
         }
         let mut parameters = Self(query.into());

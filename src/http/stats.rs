@@ -25,6 +25,10 @@ struct StatsRequest {
     #[serde(default)]
     #[param(required = false)]
     at: Vec<String>,
+    /// By other labels, as in a slice
+    #[serde(default, rename = "where")]
+    #[param(required = false)]
+    filters: Vec<String>,
     /// Apply CF packing and missing values, and masks. `false` summarises the stored values
     #[param(default = true)]
     decode: Option<bool>,
@@ -53,9 +57,10 @@ pub async fn stats(
     parameters: Parameters,
     reply: Reply,
 ) -> Result<Response> {
-    let StatsRequest { sel, at, decode, bins, vmin, vmax } = parameters.parse()?;
+    let StatsRequest { sel, at, filters, decode, bins, vmin, vmax } = parameters.parse()?;
     let bins = Bins::new(bins.unwrap_or(256), vmin, vmax)?;
-    let (path, request) = (&target.path, &Request { sel, at, decode, ..Request::default() });
+    let (path, request) =
+        (&target.path, &Request { sel, at, filters, decode, ..Request::default() });
     let attempt = |snapshot: Snapshot| async move {
         Query::new(&snapshot, path, request).await?.stats(snapshot.reading(), bins).await
     };

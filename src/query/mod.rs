@@ -1,35 +1,43 @@
 //! What a request asks of an array, as steps on the engine's stream.
 
 mod answer;
-mod axes;
 pub mod batch;
 mod blocks;
 mod cast;
-mod coords;
+mod curved;
+mod description;
+mod filter;
+mod groups;
 mod labels;
 pub mod map;
+mod names;
 mod outlet;
 mod payload;
 mod picture;
 mod points;
 mod reduce;
 mod request;
+mod selected;
 mod sparse;
 
 pub use answer::Answer;
 pub use blocks::{Block, Blocks};
+pub use description::{Origin, ResultAxis, ResultCoordinate, Source};
+pub use groups::by_applies;
+pub use names::applies;
 pub use outlet::{Outlet, Paid};
 pub use payload::{Body, Payload};
 pub use points::Points;
 pub use reduce::{Bins, Reduction, Stats};
 pub use request::Request;
 
-use self::axes::{Axes, Taken};
-use self::points::{Gathered, PointList};
+use self::description::Steps;
+use self::names::Axes;
+use self::selected::{Selected, Taken};
 use crate::catalog::{Catalog, Snapshot};
 use crate::dataset::Variable;
-use crate::error::{Result, ensure};
-use crate::grid::{Pick, Selection, Selector, find_axis};
+use crate::error::{Result, bail};
+use crate::grid::Selection;
 use crate::output::Header;
 use crate::read::{Plan, SharedValues};
 
@@ -41,19 +49,21 @@ pub struct Query {
     /// The stored array, and what is selected from it.
     pub stored: (SharedValues, Selection),
     pub header: Header,
+    /// The axes of the result.
+    pub axes: Vec<ResultAxis>,
     /// The array whose selection is the result: the stored one, behind every step of the request.
     ///
-    /// It has the stored axes, after a first one for `points` if there are any.
+    /// Unless it is reduced, it has the stored axes, after a first one for `points` if there are any.
     pub result: (SharedValues, Selection),
     pub plan: Plan,
-    /// Whether labels were used to select.
+    /// Whether labels were used to select or to group.
     pub by_label: bool,
     /// The axes that `at` dropped.
     pub taken: Vec<Taken>,
     /// Whether NaT is missing, if the values are `int64`.
     counts_time: bool,
-    axes: Axes,
-    points: Vec<PointList>,
+    selected: Selected,
+    steps: Steps,
 }
 
 impl Query {
@@ -73,93 +83,63 @@ impl Query {
         request: &Request,
         shows_names: bool,
     ) -> Result<Self> {
-        ensure!(
-            request.reduce.is_some() || request.axis.is_none(),
-            BadRequest,
-            "axis: it needs reduce"
-        );
+        let reducing = [
+            ("axis", request.axis.is_some()),
+            ("by", !request.by.is_empty()),
+            ("weights", request.weights.is_some()),
+        ];
+        if let Some((name, _)) = reducing.iter().find(|given| given.1 && request.reduce.is_none()) {
+            bail!(BadRequest, "{name}: it needs reduce, such as reduce=mean");
+        }
         let variable =
             Variable::open_as(snapshot, path, shows_names || request.names_axes()).await?;
         let axes = Axes { snapshot: snapshot.clone(), variable: variable.clone() };
-        let mut selector = Selector::new(axes.shape(), axes.dims());
-        if let Some(sel) = &request.sel {
-            selector.parse(sel).map_err(|error| error.at("sel"))?;
-        }
-        // The rarer steps are boxed, so that a plain request does not carry their state.
-        let (mut taken, mut points) = (Vec::new(), Vec::new());
-        if !request.at.is_empty() {
-            let selected = Box::pin(axes.select(&request.at, &mut selector)).await;
-            taken = selected.map_err(|error| error.at("at"))?;
-        }
-        if let Some(given) = &request.points {
-            points = Box::pin(given.resolve(&axes)).await.map_err(|error| error.at("points"))?;
-            for (axis, list) in &points {
-                selector
-                    .choose(*axis, Pick::List(list.clone()), false)
-                    .map_err(|error| error.at("points"))?;
-            }
-        }
-        let stored = (variable.array().values.clone(), selector.finish());
+        let (selected, taken) = Selected::new(axes, request).await?;
+        let stored = (variable.array().values.clone(), selected.stored.clone());
 
         let decodes = request.decode != Some(false);
-        let gather = |values: &SharedValues| gathered(values, &points);
-        let values = if decodes { variable.values_behind(gather) } else { gather(&stored.0) };
-        let mut result = (values?, stored.1.clone());
-        if !points.is_empty() {
-            result.1 = Gathered::selection(result.1, &points);
-        }
+        let (gather, selection) = selected.of(&(0..variable.dims.len()).collect::<Vec<_>>());
+        let values = if decodes {
+            variable.values_behind(gather)
+        } else {
+            gather(variable.stored_values()?)
+        }?;
         let counts_time = decodes && reduce::counts_time(variable.attributes());
-        if let Some(reduction) = request.reduce {
-            let reduced = reduced_axes(request.axis.as_deref(), axes.dims(), &result.1);
-            let reduced = reduced.map_err(|error| error.at("axis"))?;
-            result = reduce::reduce(result, reduction, &reduced, counts_time)?;
-        }
+        let mut steps = Steps { decodes, reduction: None, weights_have_units: false };
+        let (mut result, axes) = match request.reduce {
+            Some(reduction) => {
+                let (input, asked) = ((values, selection), (request, reduction));
+                Box::pin(groups::reduce(&selected, input, asked, counts_time, &mut steps)).await?
+            }
+            None => {
+                let axes =
+                    selection.kept().map(|axis| groups::kept_axis(&selected, axis)).collect();
+                ((values, selection), axes)
+            }
+        };
         if let Some(dtype) = &request.dtype {
             result.0 = cast::cast(result.0, dtype).map_err(|error| error.at("dtype"))?;
         }
 
-        let (values, selection) = &result;
-        let dim = |axis: usize| match axis.checked_sub(usize::from(!points.is_empty())) {
-            Some(stored) => axes.dims()[stored].clone(),
-            None => Some(POINT.into()),
-        };
-        let dims = selection.kept().map(dim).collect();
-        let is_nullable = decodes && variable.is_nullable();
         let header = Header {
-            shape: selection.shape(),
-            dtype: values.info().dtype.clone(),
-            dims,
-            is_nullable,
+            shape: result.1.shape(),
+            dtype: result.0.info().dtype.clone(),
+            dims: axes.iter().map(|axis| axis.name.clone()).collect(),
+            is_nullable: decodes && variable.is_nullable(),
         };
-        let plan = Plan::new(snapshot.reading(), values.clone(), selection);
-        let by_label =
-            !request.at.is_empty() || request.points.iter().any(|given| given.uses_labels());
-        Ok(Self { stored, header, result, plan, by_label, taken, counts_time, axes, points })
+        let plan = Plan::new(snapshot.reading(), result.0.clone(), &result.1);
+        let by_label = request.uses_labels();
+        Ok(Self {
+            stored,
+            header,
+            axes,
+            result,
+            plan,
+            by_label,
+            taken,
+            counts_time,
+            selected,
+            steps,
+        })
     }
-}
-
-fn gathered(values: &SharedValues, points: &[PointList]) -> Result<SharedValues> {
-    if points.is_empty() { Ok(values.clone()) } else { Gathered::over(values.clone(), points) }
-}
-
-/// The axes of `selection` that `names` means. They name the stored axes, `dims`.
-fn reduced_axes(
-    names: Option<&str>,
-    dims: &[Option<String>],
-    selection: &Selection,
-) -> Result<Vec<usize>> {
-    let Some(names) = names else { return Ok(selection.kept().collect()) };
-    let (mut axes, added) = (Vec::new(), selection.picks.len() - dims.len());
-    for name in names.trim().trim_matches(['[', ']', '(', ')']).split(',').map(str::trim) {
-        let axis = if added > 0 && name == POINT { 0 } else { find_axis(dims, name)? + added };
-        ensure!(!axes.contains(&axis), BadRequest, "'{name}' is given twice");
-        ensure!(
-            !selection.dropped[axis],
-            BadRequest,
-            "the selection drops '{name}'; names and numbers mean the stored array's axes{}",
-            if added > 0 { ", or 'point'" } else { "" }
-        );
-        axes.push(axis);
-    }
-    Ok(axes)
 }

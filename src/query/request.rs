@@ -25,6 +25,12 @@ pub struct Request {
     #[arg(long)]
     pub at: Vec<String>,
 
+    /// Keep the positions whose label in a 1-D array matches: `kind=[B,NK]`, `depth=10..`
+    #[serde(default, rename = "where")]
+    #[param(required = false)]
+    #[arg(long = "where", value_name = "WHERE")]
+    pub filters: Vec<String>,
+
     /// Lists of indices or labels that are taken together, one value for each point
     #[param(ignore)]
     #[arg(skip)]
@@ -40,10 +46,21 @@ pub struct Request {
     #[arg(long)]
     pub reduce: Option<Reduction>,
 
-    /// The axes to reduce, by name or number, separated by commas. All by default
+    /// The axes to reduce, by name or number, separated by commas. All by default, or none with `by`
     #[serde(default, deserialize_with = "axes")]
     #[arg(long, allow_hyphen_values = true)]
     pub axis: Option<String>,
+
+    /// Reduce in groups: periods (`time/P1M`), parts of a date (`time.month`), blocks (`lat/4`), or
+    /// the values of an array (`kind`)
+    #[serde(default)]
+    #[param(required = false)]
+    #[arg(long)]
+    pub by: Vec<String>,
+
+    /// Weights for `mean`, `sum` and `std`: `coslat`, or an array along some of the axes
+    #[arg(long)]
+    pub weights: Option<String>,
 
     /// Cast the result, such as to `float32`. A value that does not fit is an error
     #[arg(long)]
@@ -78,10 +95,17 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether it selects or groups by label.
+    pub(super) fn uses_labels(&self) -> bool {
+        [&self.at, &self.filters, &self.by].iter().any(|terms| !terms.is_empty())
+            || self.points.iter().any(Points::uses_labels)
+    }
+
     /// Whether it calls any axis by its name.
     pub(super) fn names_axes(&self) -> bool {
-        !self.at.is_empty()
+        self.uses_labels()
             || self.points.is_some()
+            || self.weights.is_some()
             || self.sel.as_ref().is_some_and(|sel| sel.contains('='))
             || self.axis.as_ref().is_some_and(|axis| axis.contains(char::is_alphabetic))
     }

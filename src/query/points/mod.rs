@@ -3,13 +3,15 @@
 mod gather;
 mod picker;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use gather::Gathered;
 use serde::Deserialize;
 
-use super::axes::Axes;
+use super::description::ResultCoordinate;
+use super::names::{Axes, Curved};
 use crate::error::{Result, bail, ensure, error};
 use crate::grid::find_axis;
 
@@ -60,8 +62,11 @@ impl Points {
         !self.at.is_empty()
     }
 
-    /// The lists as indices, in order of axis.
-    pub(super) async fn resolve(&self, axes: &Axes) -> Result<Vec<PointList>> {
+    /// The lists as indices, in order of axis, and the places that they took on a curved grid.
+    pub(super) async fn resolve(
+        &self,
+        axes: &Axes,
+    ) -> Result<(Vec<PointList>, Vec<ResultCoordinate>)> {
         let mut lengths = self.sel.values().map(Vec::len).chain(self.at.values().map(Vec::len));
         let count = lengths.next().ok_or_else(|| error!(BadRequest, "give a list in sel or at"))?;
         if let Some(other) = lengths.find(|&length| length != count) {
@@ -83,21 +88,41 @@ impl Points {
             };
             lists.push((axis, each(name, indices, index)?));
         }
-        for (name, labels) in &self.at {
-            let axis = find_axis(axes.dims(), name)?;
-            let coordinate = axes.index(axis).await.map_err(|error| error.at(name))?;
-            let index = |label: &Label| match label {
-                Label::Number(number) => coordinate.index(&number.to_string()),
-                Label::Text(text) => coordinate.index(text),
+        let terms = self.at.iter().map(|(name, labels)| (name.as_str(), labels.as_slice()));
+        let (sorted, mut places) = (axes.sorted(terms.collect()).await?, Vec::new());
+        for (named, labels) in &sorted.lists {
+            let name = axes.name_of(named);
+            let found = axes.searchable(named).await.map_err(|error| error.at(&name))?;
+            lists
+                .push((found.axis, each(&name, labels, |label| found.index.index(&label.text()))?));
+        }
+        if let Some(Curved { arrays, terms, grid }) = sorted.curved {
+            let [Some(latitudes), Some(longitudes)] = terms else {
+                bail!(BadRequest, "give both {} and {}", arrays[0].name, arrays[1].name)
             };
-            lists.push((axis, each(name, labels, index)?));
+            let pairs: Vec<_> = latitudes.iter().zip(longitudes).collect();
+            let cells = each(&arrays[0].name, &pairs, |(a, b)| grid.cell([&a.text(), &b.text()]))?;
+            for (n, array) in arrays.iter().enumerate() {
+                lists.push((array.axes[n], cells.iter().map(|cell| cell[n]).collect()));
+                let degrees: Vec<_> = cells.iter().map(|&cell| grid.place(cell)[n]).collect();
+                places.push(ResultCoordinate::of_numbers(array, &degrees));
+            }
         }
         lists.sort_by_key(|list| list.0);
-        Ok(lists)
+        Ok((lists, places))
     }
 }
 
-fn each<T>(name: &str, items: &[T], index: impl Fn(&T) -> Result<u64>) -> Result<Arc<[u64]>> {
+impl Label {
+    fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Number(number) => number.to_string().into(),
+            Self::Text(text) => text.into(),
+        }
+    }
+}
+
+fn each<T, R>(name: &str, items: &[T], index: impl Fn(&T) -> Result<R>) -> Result<Arc<[R]>> {
     let placed = |(n, item)| index(item).map_err(|error| error.at(format_args!("{name}[{n}]")));
     items.iter().enumerate().map(placed).collect()
 }

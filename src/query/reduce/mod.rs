@@ -1,26 +1,47 @@
-//! `reduce`: a step whose reduced axes have length 1, and whose other axes are the array's own.
+//! `reduce`: a step that maps each selected element to a cell of the result, and combines each
+//! cell's elements. The same request gives the same bits, however its pieces are cut and ordered.
 
+mod cells;
+mod compare;
+mod exact;
 mod fold;
+mod groups;
 mod histogram;
+mod reduced;
 mod stats;
+mod stripes;
+mod sums;
 mod tally;
 mod ticks;
 
 use std::sync::Arc;
 
-use fold::{Extreme, FloatSum, Fold, IntegerSum, Partial, Spread};
+use cells::{Fate, Mapping};
+pub use compare::ranked;
+use compare::{Count, Extreme};
+use fold::Fold;
+use groups::Partition;
+pub use groups::{Groups, MOST_GROUPS, NO_GROUP, Table, few_enough};
 pub use histogram::Bins;
+use reduced::Input;
 pub use stats::Stats;
-use tally::{Cell, Tally};
+use sums::{
+    FloatSpread, FloatSum, IntegerSpread, IntegerSum, NarrowSpread, Spread, WeightedSpread,
+    WeightedSum,
+};
 use ticks::Ticks;
 pub use ticks::counts_time;
 
-use super::batch;
-use crate::array::{ArrayInfo, DataType, Number, Piece, Sink, View, with_number};
+use super::map::Mapped;
+use crate::array::{ArrayInfo, DataType, Number, numbers, with_number};
 use crate::error::{Error, Result, ensure, error};
-use crate::grid::{Axis, Pick, Selection, Take, Takes, volume};
-use crate::memory::Buffer;
-use crate::read::{Reading, SharedValues, Values, Work};
+use crate::grid::{Axis, Pick, Selection, volume};
+use crate::memory::Permit;
+use crate::read::{Engine, SharedValues};
+
+/// How many sums of floats, and how many of anything else, are made side by side.
+const FLOAT_LANES: usize = 8;
+const LANES: usize = 16;
 
 /// How values are combined.
 #[derive(
@@ -34,31 +55,86 @@ pub enum Reduction {
     Max,
     Std,
     Count,
+    Nonzero,
 }
 
-/// Reduces `axes` of a selection. Returns the array and the selection that are the result.
-pub fn reduce(
-    (inner, mut selection): (SharedValues, Selection),
-    reduction: Reduction,
-    axes: &[usize],
-    counts_time: bool,
-) -> Result<(SharedValues, Selection)> {
-    let (mut info, mut tiles) = (inner.info().clone(), inner.tiles().to_vec());
-    let mut reduced = vec![None; tiles.len()];
-    for &axis in axes {
-        reduced[axis] = Some(selection.picks[axis].take());
-        (selection.picks[axis], selection.dropped[axis]) = (Pick::span(0..1), true);
-        (info.shape[axis], tiles[axis]) = (1, Axis::whole(1)?);
+/// A reduction, and what it applies to. Axes are those of the selection.
+pub struct Reducer {
+    pub reduction: Reduction,
+    /// The axes that are reduced whole.
+    pub axes: Vec<usize>,
+    pub groups: Vec<Groups>,
+    /// Only for a sum, a mean or a standard deviation. None is NaN, and zero leaves an element out.
+    pub weights: Option<Table<f64>>,
+    /// They pay for the tables of groups and weights.
+    pub permits: Vec<Permit>,
+    /// Whether NaT is missing, if the values are `int64`.
+    pub counts_time: bool,
+    /// Whether the values come as the entries of a sparse matrix.
+    pub is_sparse: bool,
+}
+
+/// What an axis of the result comes from.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Kept(usize),
+    /// The groups with this number.
+    Groups(usize),
+}
+
+impl Reducer {
+    /// The array and the selection that are the result, and what each of its axes comes from.
+    pub fn apply(
+        self,
+        (inner, selection): (SharedValues, Selection),
+        engine: &Engine,
+    ) -> Result<((SharedValues, Selection), Vec<Outcome>)> {
+        let Self { reduction, axes, groups, weights, permits, counts_time, is_sparse } = self;
+        let (mut takes, stored) = (selection.takes(), inner.info());
+        let partitions = Partition::all(groups, &mut takes).map_err(|error| error.at("by"))?;
+        let mut firsts = vec![None; partitions.len()];
+        let (mut fates, mut result) = (Vec::new(), Vec::new());
+        for (axis, pick) in selection.picks.iter().enumerate() {
+            if let Some(n) = partitions.iter().position(|own| own.groups.axes().contains(&axis)) {
+                fates.push(Fate::Grouped(n));
+                if firsts[n].is_none() {
+                    firsts[n] = Some(result.len());
+                    let tiles = partitions[n].tiles(inner.tiles(), &takes)?;
+                    for (&(term, count), tiles) in partitions[n].terms.iter().zip(tiles) {
+                        result.push((Outcome::Groups(term), Pick::span(0..count), tiles));
+                    }
+                }
+            } else if selection.dropped[axis] || axes.contains(&axis) {
+                fates.push(Fate::Reduced);
+            } else {
+                fates.push(Fate::Kept(result.len()));
+                result.push((Outcome::Kept(axis), pick.clone(), inner.tiles()[axis].clone()));
+            }
+        }
+        let combined = takes.iter().zip(&fates).filter(|(_, fate)| !matches!(fate, Fate::Kept(_)));
+        let is_empty = countable(volume(combined.map(|(take, _)| take.len())))? == 0;
+        let has_empty_groups = partitions.iter().any(Partition::has_empty_groups);
+
+        let (outcomes, picks, tiles): (Vec<_>, Vec<Pick>, Vec<Axis>) = result.into_iter().collect();
+        let info = ArrayInfo::new(tiles.iter().map(Axis::extent).collect(), stored.dtype.clone())?;
+        let (dtype, is_weighted) = (stored.dtype.clone(), weights.is_some());
+        let partitions = firsts.into_iter().flatten().zip(partitions).collect();
+        let input = Input {
+            inner,
+            is_sparse,
+            mapping: Arc::new(Mapping { takes, fates, partitions, weights, _permits: permits }),
+            info,
+            tiles,
+            lengths: picks.iter().map(Pick::len).collect(),
+            room: engine.budget.share() / 2,
+        };
+        let choice = Choice { input, reduction, is_weighted, is_empty, has_empty_groups };
+        let values = match dtype {
+            DataType::Int64 if counts_time => choice.values::<Ticks>(),
+            _ => with_number!(dtype, T => choice.values::<T>(), else return Err(not_real(&dtype))),
+        };
+        Ok(((values, Selection { dropped: vec![false; picks.len()], picks }), outcomes))
     }
-    let depth = countable(volume(reduced.iter().flatten().map(Take::len)))?;
-    let dtype = info.dtype.clone();
-    let input = Input { inner, info, tiles, reduced, depth };
-    let values = match dtype {
-        DataType::Int64 if counts_time => input.reduced::<Ticks>(reduction),
-        _ => with_number!(dtype, T => input.reduced::<T>(reduction),
-            else return Err(not_real(&dtype))),
-    };
-    Ok((values, selection))
 }
 
 fn countable(values: u64) -> Result<u64> {
@@ -70,123 +146,103 @@ fn not_real(dtype: &DataType) -> Error {
     error!(BadRequest, "only real numbers and booleans can be reduced, and these are {dtype}")
 }
 
-struct Input {
-    inner: SharedValues,
-    /// Of the result.
-    info: ArrayInfo,
-    tiles: Vec<Axis>,
-    /// What is taken on each reduced axis.
-    reduced: Vec<Option<Take>>,
-    /// The elements that make one of the result.
-    depth: u64,
-}
-
-impl Input {
-    fn reduced<T: Number>(self, reduction: Reduction) -> SharedValues {
-        use DataType::{Float64, Int64, UInt64};
-        let own = self.info.dtype.clone();
-        let is_unsigned = T::from_i128(-1).to_i128() > 0 && own != DataType::Bool;
-        match reduction {
-            // Integers have no NaN to answer with.
-            Reduction::Min | Reduction::Max if !T::FLOAT && self.depth == 0 => {
-                self.reduced::<T>(Reduction::Mean)
-            }
-            Reduction::Min => self.by::<T, _, T>(own, extreme::<T, false>),
-            Reduction::Max => self.by::<T, _, T>(own, extreme::<T, true>),
-            Reduction::Std => self.by::<T, Spread, _>(Float64, |p| Some(p.std())),
-            Reduction::Count => self.by::<T, FloatSum, _>(Int64, |p| Some(p.count)),
-            Reduction::Mean if T::FLOAT => self.by::<T, FloatSum, _>(Float64, |p| Some(p.mean())),
-            Reduction::Mean => self.by::<T, IntegerSum, _>(Float64, |p| Some(p.mean())),
-            Reduction::Sum if T::FLOAT => self.by::<T, FloatSum, _>(Float64, |p| Some(p.sum())),
-            Reduction::Sum if is_unsigned => {
-                self.by::<T, IntegerSum, u64>(UInt64, |p| p.sum.try_into().ok())
-            }
-            Reduction::Sum => self.by::<T, IntegerSum, i64>(Int64, |p| p.sum.try_into().ok()),
-        }
-    }
-
-    /// `finish` gives `None` for a sum that does not fit in `dtype`.
-    fn by<T: Number, P: Partial, R: Number>(
-        mut self,
-        dtype: DataType,
-        finish: fn(&P) -> Option<R>,
-    ) -> SharedValues {
-        self.info.fill = vec![0; dtype.size()].into();
-        self.info.dtype = dtype;
-        let finish =
-            Box::new(move |partial: &P, out: &mut [u8]| finish(partial).map(|n| n.write(out)));
-        Arc::new(Reduced { input: self, fold: Fold::of::<T>(), finish })
-    }
-
-    /// The takes of the inner array that make `takes` of the result.
-    fn takes<'a>(&'a self, takes: impl IntoIterator<Item = &'a Take>) -> Takes {
-        let pairs = self.reduced.iter().zip(takes);
-        pairs.map(|(reduced, kept)| reduced.as_ref().unwrap_or(kept).clone()).collect()
-    }
-}
-
-fn extreme<T: Number, const GREATEST: bool>(partial: &Extreme<GREATEST>) -> Option<T> {
-    Some(partial.get().unwrap_or(T::from_f64(f64::NAN)))
-}
-
-type Finish<P> = Box<dyn Fn(&P, &mut [u8]) -> Option<()> + Send + Sync>;
-
-struct Reduced<P> {
+/// What decides the arithmetic and the type of the result.
+struct Choice {
     input: Input,
-    fold: Fold<P>,
-    finish: Finish<P>,
+    reduction: Reduction,
+    is_weighted: bool,
+    /// Whether no cell has an element.
+    is_empty: bool,
+    has_empty_groups: bool,
 }
 
-#[async_trait::async_trait]
-impl<P: Partial> Values for Reduced<P> {
-    fn info(&self) -> &ArrayInfo {
-        &self.input.info
-    }
+/// A group without elements has no sum.
+fn unless_empty(sum: f64, depth: u64) -> Option<f64> {
+    Some(if depth == 0 { f64::NAN } else { sum })
+}
 
-    fn tiles(&self) -> &[Axis] {
-        &self.input.tiles
-    }
-
-    fn is_remote(&self) -> bool {
-        self.input.inner.is_remote()
-    }
-
-    fn work(&self, takes: &[Take]) -> Work {
-        match self.input.depth {
-            0 => Work::default(),
-            _ => self.input.inner.work(&self.input.takes(takes)),
+impl Choice {
+    fn values<T: Number>(self) -> SharedValues {
+        match self.reduction {
+            Reduction::Min => self.extreme::<T, false>(),
+            Reduction::Max => self.extreme::<T, true>(),
+            Reduction::Count => self.count::<T, false>(),
+            Reduction::Nonzero => self.count::<T, true>(),
+            _ if const { T::FLOAT && size_of::<T>() >= 4 } => self.floats::<T>(),
+            _ if T::FLOAT || self.is_weighted => self.widened::<T>().floats::<f64>(),
+            _ => self.integers::<T>(),
         }
     }
 
-    fn element_weight(&self) -> u64 {
-        (size_of::<Cell<P>>() + 2 * self.info().dtype.size()) as u64
+    fn widened<T: Number>(mut self) -> Self {
+        let widen = Box::new(|from: &[u8], to: &mut [u8]| {
+            let pairs = numbers::<T>(from).zip(to.chunks_exact_mut(size_of::<f64>()));
+            pairs.for_each(|(number, out)| number.to_f64().write(out));
+            Ok(())
+        });
+        self.input.inner = Mapped::over(self.input.inner, DataType::Float64, widen);
+        self
     }
 
-    async fn pieces(
-        self: Arc<Self>,
-        reading: &Reading,
-        takes: &[Take],
-        sink: Arc<dyn Sink>,
-    ) -> Result<()> {
-        let Input { inner, info, depth, .. } = &self.input;
-        let (shape, item) = (batch::lengths(takes), info.dtype.size());
-        let (fill, threads) = (inner.info().fill.clone(), reading.engine.options.threads);
-        let tally = Arc::new(Tally::new(self.fold, fill, &shape, *depth, threads));
-        if *depth > 0 {
-            let in_order: Takes = takes.iter().map(Take::renumbered).collect();
-            inner.clone().pieces(reading, &self.input.takes(&in_order), tally.clone()).await?;
+    fn count<T: Number, const NONZERO: bool>(self) -> SharedValues {
+        let fold = Fold::<Count<NONZERO>>::of::<T, LANES>();
+        self.input.finished(fold, DataType::Int64, |count, _| Some(count.0))
+    }
+
+    fn extreme<T: Number, const GREATEST: bool>(self) -> SharedValues {
+        let fold = Fold::<Extreme<GREATEST>>::of::<T, LANES>();
+        // Integers have no NaN to answer with.
+        if !T::FLOAT && (self.is_empty || self.has_empty_groups) {
+            return self.input.finished(fold, DataType::Float64, |best, _| {
+                Some(best.get::<T>().map_or(f64::NAN, T::to_f64))
+            });
         }
-        let mut result = Buffer::new(batch::count(takes) as usize * item);
-        let mut elements = result.chunks_exact_mut(item);
-        tally.finish(|partial| {
-            elements.next().and_then(|out| (self.finish)(partial, out)).ok_or_else(|| {
-                error!(
-                    BadRequest,
-                    "reduce: a sum does not fit in {}; mean and count do", info.dtype
-                )
-            })
-        })?;
-        let placed: Takes = takes.iter().map(Take::packed).collect();
-        sink.put(&Piece { takes: &placed, view: View::packed(&result, &shape, item) })
+        let dtype = self.input.info.dtype.clone();
+        self.input
+            .finished(fold, dtype, |best, _| Some(best.get().unwrap_or(T::from_f64(f64::NAN))))
+    }
+
+    fn floats<T: Number>(self) -> SharedValues {
+        match (self.reduction, self.is_weighted) {
+            (Reduction::Std, true) => self.std::<T, WeightedSpread>(),
+            (Reduction::Std, false) if const { size_of::<T>() == 4 } => {
+                self.std::<T, NarrowSpread>()
+            }
+            (Reduction::Std, false) => self.std::<T, FloatSpread>(),
+            (_, true) => self.sum(Fold::<WeightedSum>::of::<T, FLOAT_LANES>()),
+            (_, false) => self.sum(Fold::<FloatSum>::of::<T, FLOAT_LANES>()),
+        }
+    }
+
+    fn std<T: Number, P: Spread>(self) -> SharedValues {
+        let fold = Fold::<P>::of::<T, FLOAT_LANES>();
+        self.input.finished(fold, DataType::Float64, |spread, _| Some(spread.std()))
+    }
+
+    fn sum<const N: usize, const W: bool>(self, fold: Fold<sums::FloatSums<N, W>>) -> SharedValues {
+        let finish: fn(&sums::FloatSums<N, W>, u64) -> _ = match self.reduction {
+            Reduction::Mean => |sums, _| Some(sums.mean()),
+            _ if self.has_empty_groups => |sums, depth| unless_empty(sums.sum(), depth),
+            _ => |sums, _| Some(sums.sum()),
+        };
+        self.input.finished(fold, DataType::Float64, finish)
+    }
+
+    fn integers<T: Number>(self) -> SharedValues {
+        use DataType::{Bool, Float64, Int64, UInt64};
+        if self.reduction == Reduction::Std {
+            return self.std::<T, IntegerSpread>();
+        }
+        let (input, fold) = (self.input, Fold::<IntegerSum>::of::<T, LANES>());
+        match self.reduction {
+            Reduction::Mean => input.finished(fold, Float64, |total, _| Some(total.mean())),
+            _ if self.has_empty_groups => {
+                input.finished(fold, Float64, |total, depth| unless_empty(total.sum as f64, depth))
+            }
+            _ if T::from_i128(-1).to_i128() > 0 && input.info.dtype != Bool => {
+                input.finished(fold, UInt64, |total, _| u64::try_from(total.sum).ok())
+            }
+            _ => input.finished(fold, Int64, |total, _| i64::try_from(total.sum).ok()),
+        }
     }
 }

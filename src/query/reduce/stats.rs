@@ -6,11 +6,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::fold::{Extreme, FloatSum, Fold, IntegerSum, Partial, Spread};
+use super::compare::Extreme;
+use super::fold::{Batch, Fold, Partial};
 use super::histogram::{Bins, Counter, Histogram};
+use super::sums::{FloatSpread, IntegerSpread, NarrowSpread, Spread};
 use super::tally::BATCH;
 use super::ticks::Ticks;
-use super::{countable, not_real};
+use super::{FLOAT_LANES, LANES, countable, not_real};
 use crate::array::{DataType, Number, Piece, Sink, SparsePiece, numbers, with_number};
 use crate::error::Result;
 use crate::format::json::float;
@@ -46,9 +48,9 @@ impl Query {
         let (reading, engine) = (reading.admit(work)?, &reading.engine);
         let summary = async move {
             let dtype = &values.info().dtype;
-            let survey: Arc<dyn Survey> = match dtype {
-                DataType::Int64 if self.counts_time => Surveyor::<Ticks>::new(bins),
-                _ => with_number!(dtype, T => Surveyor::<T>::new(bins),
+            let survey = match dtype {
+                DataType::Int64 if self.counts_time => survey::<Ticks>(bins),
+                _ => with_number!(dtype, T => survey::<T>(bins),
                     else return Err(not_real(dtype))),
             };
             if total > 0 {
@@ -64,34 +66,39 @@ trait Survey: Sink {
     fn finish(&self, total: u64) -> Result<Stats>;
 }
 
-#[derive(Clone)]
-struct Summary {
-    floats: FloatSum,
-    integers: IntegerSum,
-    spread: Spread,
+fn survey<T: Number>(bins: Bins) -> Arc<dyn Survey> {
+    if const { !T::FLOAT } {
+        Surveyor::<T, IntegerSpread>::new(bins)
+    } else if const { size_of::<T>() < 8 } {
+        Surveyor::<T, NarrowSpread>::new(bins)
+    } else {
+        Surveyor::<T, FloatSpread>::new(bins)
+    }
+}
+
+struct Summary<S> {
+    spread: S,
     least: Extreme<false>,
     greatest: Extreme<true>,
     counter: Counter,
 }
 
 /// Each thread borrows a summary for a piece, so there are only as many as work at once.
-struct Surveyor<T> {
+struct Surveyor<T, S> {
     bins: Bins,
-    idle: Mutex<Vec<Summary>>,
+    idle: Mutex<Vec<Summary<S>>>,
     element: PhantomData<T>,
 }
 
-impl<T: Number> Surveyor<T> {
+impl<T: Number, S: Spread> Surveyor<T, S> {
     fn new(bins: Bins) -> Arc<Self> {
         Arc::new(Self { bins, idle: Mutex::default(), element: PhantomData })
     }
 
-    fn borrow(&self) -> Summary {
+    fn borrow(&self) -> Summary<S> {
         let idle = self.idle.lock().pop();
         idle.unwrap_or_else(|| Summary {
-            floats: FloatSum::default(),
-            integers: IntegerSum::default(),
-            spread: Spread::default(),
+            spread: S::default(),
             least: Extreme::default(),
             greatest: Extreme::default(),
             counter: Counter::new(self.bins, !T::FLOAT),
@@ -99,21 +106,20 @@ impl<T: Number> Surveyor<T> {
     }
 
     /// Adds some elements once, or one element any number of `times`.
-    fn add(summary: &mut Summary, elements: &[u8], times: u64) {
-        fn merge<P: Partial, T: Number>(into: &mut P, elements: &[u8], times: u64) -> P {
-            let Fold { all, repeated, .. } = Fold::of::<T>();
-            let partial = if times == 1 { all(elements) } else { repeated(elements, times) };
+    fn add(summary: &mut Summary<S>, elements: &[u8], times: u64) {
+        fn merge<P: Partial>(into: &mut P, fold: Fold<P>, elements: &[u8], times: u64) -> P {
+            let mut partial = P::default();
+            match times {
+                1 => partial = (fold.all)(Batch { elements, weights: &[] }),
+                _ => (fold.add_times)(&mut partial, elements, times),
+            }
             into.merge(&partial);
             partial
         }
-        if T::FLOAT {
-            merge::<_, T>(&mut summary.floats, elements, times);
-        } else {
-            merge::<_, T>(&mut summary.integers, elements, times);
-        }
-        merge::<_, T>(&mut summary.spread, elements, times);
-        let least = merge::<_, T>(&mut summary.least, elements, times).get::<T>();
-        let greatest = merge::<_, T>(&mut summary.greatest, elements, times).get::<T>();
+        merge(&mut summary.spread, Fold::of::<T, FLOAT_LANES>(), elements, times);
+        let least = merge(&mut summary.least, Fold::of::<T, LANES>(), elements, times);
+        let greatest = merge(&mut summary.greatest, Fold::of::<T, LANES>(), elements, times);
+        let (least, greatest) = (least.get::<T>(), greatest.get::<T>());
         if let (Some(least), Some(greatest)) = (least, greatest) {
             let range = (least.to_f64(), greatest.to_f64());
             summary.counter.add(numbers::<T>(elements).map(T::to_f64), range, times);
@@ -121,7 +127,7 @@ impl<T: Number> Surveyor<T> {
     }
 }
 
-impl<T: Number> Sink for Surveyor<T> {
+impl<T: Number, S: Spread> Sink for Surveyor<T, S> {
     fn put(&self, piece: &Piece) -> Result<()> {
         let (mut summary, item) = (self.borrow(), size_of::<T>());
         match batch::constant(piece, item) {
@@ -147,12 +153,10 @@ impl<T: Number> Sink for Surveyor<T> {
     }
 }
 
-impl<T: Number> Survey for Surveyor<T> {
+impl<T: Number, S: Spread> Survey for Surveyor<T, S> {
     fn finish(&self, total: u64) -> Result<Stats> {
         let mut all = self.borrow();
         for other in self.idle.lock().drain(..) {
-            all.floats.merge(&other.floats);
-            all.integers.merge(&other.integers);
             all.spread.merge(&other.spread);
             all.least.merge(&other.least);
             all.greatest.merge(&other.greatest);
@@ -168,13 +172,13 @@ impl<T: Number> Survey for Surveyor<T> {
                 element::value(&dtype, &(integer as u64).to_le_bytes(), &[])
             }
         };
-        let count = all.floats.count + all.integers.count;
+        let count = all.spread.count();
         Ok(Stats {
             count,
             missing: total - count,
             min: exact(all.least.get())?,
             max: exact(all.greatest.get())?,
-            mean: defined(if T::FLOAT { all.floats.mean() } else { all.integers.mean() }),
+            mean: defined(all.spread.mean()),
             std: defined(all.spread.std()),
             histogram: all.counter.finish(),
         })
