@@ -71,6 +71,7 @@ impl Opener {
         let (Found { key, mark, labels }, source) = (found, root.source.clone());
         let (key, snapshot) = (Arc::<str>::from(&*key), self.snapshot(&source, &key));
         let name = if root.name.is_empty() { key.clone() } else { join(&root.name, &key).into() };
+        let _hold = root.store.hold(&key);
         let surveyed = Survey::of(&snapshot, self.max_metadata, &self.interner).await;
         let (survey, versions, opened) = surveyed.map_err(|error| blame(&name, error))?;
         let same = earlier.filter(|earlier| survey.version.is_some() && earlier.survey == survey);
@@ -82,7 +83,8 @@ impl Opener {
             member.survey.contents.arrays.iter().zip(opened.variables.values()).enumerate();
         for (slot, (_, variable)) in arrays.filter(|(_, (form, _))| form.role == Role::Data) {
             if self.arrays.weight() < room {
-                let ready = std::future::ready(readable(variable, member.versions.clone()));
+                let ready =
+                    std::future::ready(member.readable(slot, variable, member.versions.clone()));
                 self.arrays.get_or_load(&(id, slot), 0, ready).await?;
             }
         }
@@ -137,7 +139,7 @@ impl Opener {
             // A store that was declared immutable has no versions that would tell.
             let shape = &member.survey.contents.arrays[slot].shape;
             ensure!(variable.shape() == shape, Changed, "{}", changed(member));
-            readable(&variable, versions)
+            member.readable(slot, &variable, versions)
         };
         let array =
             self.arrays.get_or_load(&(member.id, slot), reading.since, Box::pin(load)).await?;
@@ -146,12 +148,21 @@ impl Opener {
     }
 }
 
-fn readable(variable: &Variable, versions: Versions) -> Result<Arc<Fresh<Readable>>> {
-    let dates = survey::clock(variable, None)
-        .map(|(_, units)| variable.labels(true).map(|values| (units, values)));
-    let (stored, decoded) = (variable.array().values.clone(), variable.values()?);
-    let readable = Readable { stored, decoded, dates: dates.transpose()? };
-    Ok(Fresh::new(readable, versions, variable.node.description.footprint()))
+impl Member {
+    fn readable(
+        &self,
+        slot: usize,
+        variable: &Variable,
+        versions: Versions,
+    ) -> Result<Arc<Fresh<Readable>>> {
+        // Bounds may have their units from their coordinate.
+        let inherited = || self.survey.facts[slot].labels.as_ref()?.clock.as_ref()?.parsed();
+        let units = survey::clock(variable, None).map(|(_, units)| units).or_else(inherited);
+        let dates = units.map(|units| variable.labels(true).map(|values| (units, values)));
+        let (stored, decoded) = (variable.array().values.clone(), variable.values()?);
+        let readable = Readable { stored, decoded, dates: dates.transpose()? };
+        Ok(Fresh::new(readable, versions, variable.node.description.footprint()))
+    }
 }
 
 fn changed(member: &Member) -> Error {

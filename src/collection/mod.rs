@@ -6,6 +6,7 @@
 
 mod fields;
 mod held;
+mod holding;
 mod index;
 mod labels;
 mod layout;
@@ -25,6 +26,7 @@ use std::time::{Duration, Instant};
 pub use pattern::{Pattern, is_pattern, split_inner};
 use tokio::sync::{Mutex, watch};
 
+use self::holding::Holding;
 use self::index::{Definition, Index};
 use self::member::Opener;
 use self::search::Root;
@@ -36,6 +38,8 @@ use crate::store::{Location, Time, now};
 
 /// How long after a look has found new members a request waits for them to be opened.
 const PATIENCE: Duration = Duration::from_millis(400);
+/// A root that expired longer ago than this is too old to stand in for the next one meanwhile.
+const GRACE: Duration = Duration::from_secs(30);
 /// A look that takes longer than this is repeated no sooner than after `REST` times as long.
 const SLOW_LOOK: Duration = Duration::from_millis(50);
 const REST: u32 = 10;
@@ -68,8 +72,8 @@ struct Refreshed {
 
 #[derive(Clone, Copy)]
 struct Running {
-    /// Whether it began while the last root could still be used.
-    is_early: bool,
+    /// How long after `looked` requests go on with the last root, if they may at all.
+    patience: Option<Duration>,
     /// When it had found what to open.
     looked: Option<Instant>,
 }
@@ -102,12 +106,19 @@ impl Collection {
         let (mut sources, mut roots) = (HashMap::new(), Vec::new());
         for (pattern, name) in patterns.into_iter().zip(names) {
             if !sources.contains_key(&pattern.root) {
-                sources.insert(pattern.root.clone(), Arc::new(open(&pattern.root)?));
+                let source = open(&pattern.root)?;
+                let store = Holding::new(source.store.clone());
+                let source = Arc::new(Source { store: store.clone(), ..source });
+                sources.insert(pattern.root.clone(), (source, store));
             }
-            roots.push(Root { source: sources[&pattern.root].clone(), pattern, name });
+            let (source, store) = sources[&pattern.root].clone();
+            roots.push(Root { pattern, source, store, name });
         }
-        let max_age =
-            sources.values().map(|source| source.store.origin().max_age).min().unwrap_or_default();
+        let max_age = sources
+            .values()
+            .map(|(source, _)| source.store.origin().max_age)
+            .min()
+            .unwrap_or_default();
         let opener = Arc::new(Opener::new(engine, max_metadata));
         let definition =
             Arc::new(Definition { roots, join, opener, opened: 0.into(), to_open: 0.into() });
@@ -159,7 +170,7 @@ impl Collection {
     fn next(self: &Arc<Self>, asked: Time, since: Time) -> Next {
         let State { last, running } = self.state.borrow().clone();
         let Some(last) = last.filter(|last| last.began >= since) else {
-            self.start(false);
+            self.start(None);
             return Next::Wait(None);
         };
         let age = Duration::from_nanos(asked.saturating_sub(last.began));
@@ -169,25 +180,28 @@ impl Collection {
             _ => age <= lasts,
         };
         if running.is_none() && (!is_good || age > lasts / 2) {
-            self.start(is_good);
+            let is_recent = age <= lasts.saturating_add(GRACE);
+            self.start(if is_good { Some(Duration::ZERO) } else { is_recent.then_some(PATIENCE) });
         }
         match running {
             _ if is_good => Next::Use(last.root),
             // Members that take long to open do not hold up the reads of the others.
-            Some(Running { is_early, looked: Some(looked) }) if last.root.is_ok() => {
-                match is_early || looked.elapsed() >= PATIENCE {
+            Some(Running { patience: Some(patience), looked: Some(looked) })
+                if last.root.is_ok() =>
+            {
+                match looked.elapsed() >= patience {
                     true => Next::Use(last.root),
-                    false => Next::Wait(Some(looked + PATIENCE)),
+                    false => Next::Wait(Some(looked + patience)),
                 }
             }
             _ => Next::Wait(None),
         }
     }
 
-    fn start(self: &Arc<Self>, is_early: bool) {
+    fn start(self: &Arc<Self>, patience: Option<Duration>) {
         let is_ours = self.state.send_if_modified(|state| {
             let is_idle = state.running.is_none();
-            state.running.get_or_insert(Running { is_early, looked: None });
+            state.running.get_or_insert(Running { patience, looked: None });
             is_idle
         });
         if is_ours {

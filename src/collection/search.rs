@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 
 use super::fields::{self, Capture, Label};
+use super::holding::Holding;
 use super::pattern::Pattern;
 use crate::catalog::Source;
 use crate::error::{Result, bail, ensure};
@@ -20,6 +21,8 @@ const WIDTH: usize = 64;
 pub struct Root {
     pub pattern: Pattern,
     pub source: Arc<Source>,
+    /// The source's own.
+    pub store: Arc<Holding>,
     /// What tells this root from the collection's others, in the names of members.
     pub name: String,
 }

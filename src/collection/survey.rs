@@ -10,13 +10,14 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use twox_hash::{XxHash3_64, XxHash3_128};
 
 use super::labels::{Clock, Labels};
-use crate::array::DataType;
+use crate::array::{Attributes, DataType};
 use crate::catalog::{MEMBER, Node, Snapshot};
 use crate::dataset::time::{Calendar, Units};
-use crate::dataset::{Variable, cf, is_lasting, is_variable};
+use crate::dataset::{Coordinate, Variable, cf, is_lasting, is_variable};
 use crate::error::{Kind, Result, bail, ensure};
 use crate::grid::{Axis, Selection, Take, Takes, count};
 use crate::read::Reading;
@@ -54,8 +55,10 @@ pub enum Role {
     Coordinate,
     /// The edges of a coordinate's cells.
     Bounds,
-    /// Named by another array, as a further coordinate or as its projection.
+    /// A further coordinate of another array.
     Auxiliary,
+    /// The grid mapping of another array.
+    Projection,
 }
 
 /// The `(edge, count)` runs of each axis.
@@ -69,6 +72,9 @@ pub struct Form {
     pub dims: Vec<Option<String>>,
     /// The path of each axis's coordinate.
     pub coordinates: Vec<Option<String>>,
+    /// For each axis, the labels that an image's metadata gives it.
+    pub implied: Vec<Option<Implied>>,
+    /// The paths of its auxiliary coordinates and its grid mapping.
     pub auxiliaries: Vec<String>,
     pub grid: Runs,
     pub tiles: Runs,
@@ -82,11 +88,17 @@ pub struct Form {
     pub is_paired: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Implied {
+    pub digest: u64,
+    pub are_names: bool,
+}
+
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Facts {
     /// A digest of the packing, the missing values and the time units. Zero if there are none.
     pub encoding: u64,
-    /// A digest of the values of an auxiliary coordinate.
+    /// A digest of the values of an auxiliary coordinate, or of the parameters of a projection.
     pub digest: u64,
     /// Those of a coordinate or of bounds.
     pub labels: Option<Arc<Labels>>,
@@ -97,6 +109,8 @@ pub struct Facts {
 pub struct Opened {
     pub groups: BTreeMap<String, Arc<Node>>,
     pub variables: BTreeMap<String, Arc<Variable>>,
+    /// The labels that have each [`Implied::digest`].
+    pub implied: BTreeMap<u64, Arc<Coordinate>>,
 }
 
 /// Keeps one copy of values that have one digest, for as long as any is in use.
@@ -165,6 +179,7 @@ impl Survey {
         contents.failures.sort();
         contents.groups = opened.groups.keys().cloned().collect();
         opened.variables.retain(|path, _| contents.slot(path).is_some());
+        opened.implied = links.implied;
         let versions = Versions::all(vec![snapshot.versions(), watch.finish()]);
         let version = versions.identity().and_then(|(_, tag)| tag);
         let contents = interner.get(digest(&contents), || contents);
@@ -237,7 +252,8 @@ struct Links {
     /// The arrays that serve others. Bounds come with their coordinate.
     roles: BTreeMap<String, (Role, Option<Arc<Variable>>)>,
     /// The coordinate of an axis of some name and length, as seen from some group.
-    coordinates: BTreeMap<(String, String, u64), Option<String>>,
+    coordinates: BTreeMap<(String, String, u64), String>,
+    implied: BTreeMap<u64, Arc<Coordinate>>,
 }
 
 fn inner(path: &str) -> String {
@@ -245,44 +261,70 @@ fn inner(path: &str) -> String {
 }
 
 impl Links {
-    async fn coordinate(
+    /// The path of the axis's coordinate, or else its implied labels.
+    async fn labels(
         &mut self,
         snapshot: &Snapshot,
         variable: &Variable,
         axis: usize,
-    ) -> Result<Option<String>> {
-        let Some(name) = variable.dims[axis].clone() else { return Ok(None) };
+    ) -> Result<(Option<String>, Option<Implied>)> {
+        let Some(name) = variable.dims[axis].clone() else { return Ok((None, None)) };
         let group = variable.path.rsplit_once('/').map_or("", |(group, _)| group);
         let key = (group.to_owned(), name, variable.shape()[axis]);
         if let Some(known) = self.coordinates.get(&key) {
-            return Ok(known.clone());
+            return Ok((Some(known.clone()), None));
         }
         let dimension = variable.dimension(snapshot, axis).await?;
-        let labels = dimension.variable();
+        let Some(labels) = dimension.variable() else {
+            let implied = if dimension.is_small(snapshot) {
+                dimension.coordinate(snapshot).await?
+            } else {
+                None
+            };
+            return Ok((
+                None,
+                implied.map(|labels| {
+                    let digest =
+                        digest((&labels.slab.values[..], &labels.slab.heap, &labels.units)) as u64;
+                    let are_names = labels.dtype.is_varlen();
+                    self.implied.insert(digest, labels);
+                    Implied { digest, are_names }
+                }),
+            ));
+        };
         if let Some(bounds) = dimension.bounds() {
-            self.roles.insert(inner(&bounds.path), (Role::Bounds, labels.cloned()));
+            self.roles.insert(inner(&bounds.path), (Role::Bounds, Some(labels.clone())));
         }
-        let path = labels.map(|labels| inner(&labels.path));
-        self.roles.extend(path.clone().map(|path| (path, (Role::Coordinate, None))));
+        let path = inner(&labels.path);
+        self.roles.insert(path.clone(), (Role::Coordinate, None));
         self.coordinates.insert(key, path.clone());
-        Ok(path)
+        Ok((Some(path), None))
     }
 
     /// The array's form, as if it were data.
     async fn form(&mut self, snapshot: &Snapshot, path: &str, variable: &Variable) -> Result<Form> {
-        let (array, mut coordinates, mut auxiliaries) = (variable.array(), Vec::new(), Vec::new());
+        let (array, mut labels, mut auxiliaries) = (variable.array(), Vec::new(), Vec::new());
         for axis in 0..variable.dims.len() {
-            coordinates.push(self.coordinate(snapshot, variable, axis).await?);
+            labels.push(self.labels(snapshot, variable, axis).await?);
         }
-        let named =
-            ["coordinates", "grid_mapping"].map(|name| cf::text(variable.attributes(), name));
-        for reference in named.into_iter().flatten().flat_map(str::split_whitespace) {
-            if let Some((path, _)) =
-                variable.referred(snapshot, reference.trim_end_matches(':')).await?
-            {
-                self.roles.entry(inner(&path)).or_insert((Role::Auxiliary, None));
-                auxiliaries.push(inner(&path));
-            }
+        let (coordinates, implied) = labels.into_iter().unzip();
+        let mut served = Vec::new();
+        served.extend(
+            variable.grid_mapping(snapshot).await?.map(|(path, _)| (path, Role::Projection)),
+        );
+        for reference in
+            cf::text(variable.attributes(), "coordinates").unwrap_or_default().split_whitespace()
+        {
+            served.extend(
+                variable
+                    .referred(snapshot, reference)
+                    .await?
+                    .map(|(path, _)| (path, Role::Auxiliary)),
+            );
+        }
+        for (path, role) in served {
+            self.roles.entry(inner(&path)).or_insert((role, None));
+            auxiliaries.push(inner(&path));
         }
         let runs = |grid: &[Axis]| -> Result<Runs> {
             grid.iter()
@@ -295,6 +337,7 @@ impl Links {
             shape: variable.shape().into(),
             dims: variable.dims.clone(),
             coordinates,
+            implied,
             auxiliaries,
             grid: runs(&array.grid)?,
             tiles: runs(array.values.tiles())?,
@@ -318,6 +361,32 @@ pub fn clock(variable: &Variable, coordinate: Option<&Variable>) -> Option<(Cloc
     };
     let units = clock.parsed().filter(|_| variable.array().values.info().dtype.is_real())?;
     Some((clock, units))
+}
+
+/// A digest of a grid mapping: of CF's parameters, or else of its text, which writers spell in many ways.
+fn projection(attributes: &Attributes) -> u64 {
+    let mut parts: Vec<_> = match cf::text(attributes, "grid_mapping_name") {
+        None => attributes
+            .iter()
+            .filter(|(name, _)| {
+                name.contains("wkt") || name.contains("epsg") || *name == "spatial_ref"
+            })
+            .map(|(name, value)| format!("{name} {value}"))
+            .collect(),
+        Some(kind) => {
+            let parameter = |(name, value): (&String, &Value)| {
+                let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                let numbers = items.iter().map(|item| Some(item.as_f64()? as f32));
+                let numbers = numbers
+                    .collect::<Option<Vec<_>>>()
+                    .filter(|_| !name.starts_with('_') && name != "GeoTransform")?;
+                Some(format!("{name} {numbers:?}"))
+            };
+            attributes.iter().filter_map(parameter).chain([kind.into()]).collect()
+        }
+    };
+    parts.sort_unstable();
+    digest(parts) as u64
 }
 
 struct Reader<'a> {
@@ -351,6 +420,7 @@ impl Reader<'_> {
             (Facts { encoding, digest: 0, labels: None }, Selection::all(&form.shape).takes());
         match form.role {
             Role::Data => {}
+            Role::Projection => facts.digest = projection(variable.attributes()),
             Role::Auxiliary => {
                 if count(&takes) > MOST_COMPARED {
                     let ends = |&len: &u64| Take::Even {
@@ -368,6 +438,7 @@ impl Reader<'_> {
                 let mut width = 1;
                 // Each row of a coordinate of characters is one label.
                 if form.role == Role::Coordinate && form.shape.len() == 2 {
+                    form.implied.pop();
                     width = form.shape.remove(1) as usize;
                     _ = (
                         form.dims.pop(),
