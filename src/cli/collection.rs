@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::printable;
 use crate::collection::Collection;
+use crate::error::Kind;
 use crate::service::Service;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -19,7 +20,11 @@ pub async fn open(collection: &Arc<Collection>) -> anyhow::Result<()> {
     let mut opening = std::pin::pin!(collection.open());
     loop {
         if let Ok(root) = tokio::time::timeout(TICK, &mut opening).await {
-            return Ok(root.map(drop)?);
+            // Any other failure is the command's to report, as that of a node.
+            return match root {
+                Err(error) if error.kind() == Kind::NotFound => Err(error.into()),
+                _ => Ok(()),
+            };
         }
         let (opened, members) = collection.progress();
         bar.set_length(members.max(1));

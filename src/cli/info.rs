@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::Value;
 
-use super::{Subject, printable};
+use super::{Subject, collection, printable};
 use crate::catalog::{Node, Snapshot};
 use crate::dataset::{Summary, Variable, cf, is_variable, pyramid};
 use crate::error::Result;
@@ -31,6 +31,9 @@ pub async fn run(subject: Subject) -> anyhow::Result<()> {
         };
         let line = described.await.unwrap_or_else(|error| format!("{name}  unreadable: {error}"));
         writeln!(std::io::stdout(), "{}{}", "  ".repeat(depth), printable(&line))?;
+    }
+    for note in collection::notes(&service, &root).await {
+        writeln!(std::io::stdout(), "{note}")?;
     }
     anyhow::ensure!(
         is_readable,

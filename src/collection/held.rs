@@ -6,8 +6,9 @@ use super::fields::Field;
 use super::labels::{self, Clock, MISSING};
 use super::layout::Arrangement;
 use crate::array::{
-    ArrayInfo, Attributes, DataType, Number, Piece, Sink, View, varlen, with_number,
+    ArrayInfo, Attributes, DataType, Number, Piece, Sink, Slab, View, varlen, with_number,
 };
+use crate::dataset::Coordinate;
 use crate::dataset::time::{SECOND, Units};
 use crate::error::{Result, bail};
 use crate::grid::{Axis, Take, count};
@@ -106,6 +107,21 @@ pub fn field(name: &str, field: &Field) -> Result<(SharedValues, Attributes)> {
     let info =
         ArrayInfo { dims: vec![Some(name.into())], ..ArrayInfo::new(vec![field.len()], dtype)? };
     Ok((values(info, bytes)?, attributes))
+}
+
+/// The labels that an image's metadata implies for the axis `name`, as an array.
+pub fn implied(name: &str, labels: &Coordinate) -> Result<(SharedValues, Attributes)> {
+    let (Slab { values: elements, heap }, dtype) = (&*labels.slab, labels.dtype.clone());
+    let bytes = match dtype.is_varlen() {
+        true => varlen::pack(
+            elements.chunks_exact(varlen::SLOT).map(|slot| varlen::resolve(slot, heap)),
+        ),
+        false => elements.to_vec(),
+    };
+    let shape = vec![(elements.len() / dtype.size()) as u64];
+    let info = ArrayInfo { dims: vec![Some(name.into())], ..ArrayInfo::new(shape, dtype)? };
+    let units = labels.units.iter().map(|units| ("units".into(), units.as_str().into()));
+    Ok((values(info, bytes)?, units.collect()))
 }
 
 pub fn instants(seconds: &[i64]) -> Vec<i128> {

@@ -13,6 +13,7 @@ use super::survey::{Facts, Form, Role};
 use crate::array::DataType;
 use crate::error::{Result, bail, ensure, error};
 use crate::grid::{MAX_EXTENT, volume};
+use crate::store::join;
 
 /// One member's part of an array.
 #[derive(Clone, Copy)]
@@ -275,19 +276,53 @@ impl<'a> Layout<'a> {
                 return Err(differs(path, shown));
             }
         }
-        let own =
-            (axis.is_none() && other.form.role == Role::Auxiliary).then_some(&other.form.path);
-        // Where fields add axes, an auxiliary coordinate that differs gets them too.
-        for path in other.form.auxiliaries.iter().chain(own).filter(|_| self.fields.is_empty()) {
-            if let (Some((form, facts)), Some((_, shown))) =
-                (survey.facts_of(path), first.member.survey.facts_of(path))
-                && self.axis_of(form).is_none()
-                && facts.digest != shown.digest
+        let own = axis.is_none().then_some(&other.form.path);
+        for path in other.form.auxiliaries.iter().chain(own) {
+            // Where fields add axes, an auxiliary coordinate that differs gets them too.
+            if let Some(((form, facts), (shown, its))) =
+                survey.facts_of(path).zip(first.member.survey.facts_of(path))
+                && (form.role == Role::Projection
+                    || self.fields.is_empty() && self.axis_of(form).is_none())
+                && form.role == shown.role
+                && facts.digest != its.digest
             {
                 return Err(differs(path, first));
             }
         }
+        for (n, pair) in first.form.implied.iter().zip(&other.form.implied).enumerate() {
+            // Fields often tell apart channels, or places of a stage, whose labels are then left out.
+            if let (Some(shown), Some(own)) = pair
+                && (self.fields.is_empty() || own.are_names && other.form.shape[n] > 1)
+                && Some(n) != axis
+                && shown != own
+            {
+                return Err(differs(other.form.dims[n].as_deref().unwrap_or_default(), first));
+            }
+        }
         Ok(())
+    }
+
+    /// The implied labels that all the arrays of a group share, by the path that a coordinate
+    /// for them would have. Each comes with an instance that has them.
+    pub fn shared_implied(&self) -> impl Iterator<Item = (String, Instance<'a>, u64)> {
+        let mut found = BTreeMap::new();
+        for (path, all) in &self.table {
+            let group = path.rsplit_once('/').map_or("", |(group, _)| group);
+            for one in all {
+                let axes = one.form.dims.iter().zip(&one.form.implied).enumerate();
+                for (n, (name, implied)) in axes {
+                    let implied = implied.filter(|_| Some(n) != self.axis_of(one.form));
+                    let (_, shared) =
+                        found.entry((group, name.as_deref())).or_insert((*one, implied));
+                    shared.take_if(|shared| {
+                        Some(*shared) != implied || one.form.dims != all[0].form.dims
+                    });
+                }
+            }
+        }
+        found.into_iter().filter_map(|((group, name), (first, implied))| {
+            Some((join(group, name?), first, implied?.digest))
+        })
     }
 
     /// The line that labels `axis` of an instance.

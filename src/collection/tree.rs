@@ -66,6 +66,8 @@ impl<'a> Tree<'a> {
 
     pub fn root(&self, firsts: &Firsts) -> Result<Node> {
         let Self { layout, .. } = self;
+        let implied = (!layout.fields.is_empty()).then(|| layout.shared_implied());
+        let implied: Vec<_> = implied.into_iter().flatten().collect();
         let (mut nodes, mut holes) = (BTreeMap::<&str, Result<Node>>::new(), Vec::new());
         for &path in layout.table.keys().chain(layout.failures.keys()) {
             let arrangement = layout.check_readable(path).and_then(|()| layout.arrange(path));
@@ -91,6 +93,16 @@ impl<'a> Tree<'a> {
                     .map(|()| self.group(&firsts[&member.id].groups[path])),
             };
             nodes.insert(path, node);
+        }
+        // With axes added, the members' metadata no longer labels theirs, so coordinates do.
+        for (path, first, digest) in &implied {
+            let (name, labels) = (
+                path.rsplit('/').next().unwrap_or(path),
+                &firsts[&first.member.id].implied[digest],
+            );
+            let node =
+                held::implied(name, labels).map(|(values, attributes)| plain(values, attributes));
+            nodes.entry(path).or_insert(node);
         }
         for (name, field) in layout.fields.iter().chain(self.unlabelled_ordering()) {
             let node =
@@ -221,7 +233,7 @@ impl<'a> Tree<'a> {
         }
         let array = Array {
             values,
-            mask: stored.mask.clone().filter(|_| is_stored),
+            mask: stored.mask.clone().filter(|_| is_stored && is_one_type),
             grid: cells.chunks.clone(),
             subchunks: Vec::new(),
             codecs: stored.codecs.clone(),

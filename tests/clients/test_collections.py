@@ -1,12 +1,14 @@
 """Datasets that xarray, tifffile and NumPy cut into files read back as they were."""
 
 import io
+import re
 from itertools import pairwise
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import requests
 import tifffile
 import xarray as xr
@@ -194,6 +196,44 @@ def test_planes_stack_by_their_names(serve, tmp_path):
     np.testing.assert_array_equal(array(url, "0/data"), planes, strict=True)
     got = array(url, "0/data", at=["channel=gfp", "z=10"])
     np.testing.assert_array_equal(got, planes[10, 1])
+
+
+def test_images_keep_the_labels_that_they_share(serve, tmp_path):
+    planes = np.arange(3 * 2 * 4 * 5, dtype="u2").reshape(3, 2, 4, 5)
+    for n, names in enumerate(["ab", "ab", "ba"]):
+        metadata = {"axes": "CYX", "Channel": {"Name": list(names)}}
+        metadata |= {"PhysicalSizeY": 0.5, "PhysicalSizeX": 1.0 + n}
+        for folder in ["all", "two"][: 1 + (n < 2)]:
+            (tmp_path / folder).mkdir(exist_ok=True)
+            tifffile.imwrite(tmp_path / f"{folder}/{n}.ome.tif", planes[n], metadata=metadata)
+    url = serve(f"d={tmp_path}/two/{{n}}.ome.tif")
+    np.testing.assert_array_equal(array(url, "0/data", at=["c=b", "y=1.0"]), planes[:2, 1, 2])
+    assert_refused(url, "0/x", 404)
+    assert_refused(serve(f"d={tmp_path}/all/{{n}}.ome.tif"), "0/data", 502, "2.ome.tif", "'c'")
+
+
+def test_maps_must_have_one_projection(serve, tmp_path):
+    grid = {"height": 4, "width": 5, "count": 1, "transform": rasterio.Affine(10, 0, 0, 0, -10, 90)}
+    for name, zone in {"a_1": 33, "a_2": 33, "b_1": 33, "b_2": 34}.items():
+        profile = {"crs": f"EPSG:326{zone}", "dtype": "int16", "nodata": -1, **grid}
+        with rasterio.open(tmp_path / f"{name}.tif", "w", "GTiff", **profile) as file:
+            file.write(np.full((1, 4, 5), int(name[-1]) * 2 - 3, "i2"))
+    url = serve(f"d={tmp_path}/a_{{n}}.tif")
+    np.testing.assert_array_equal(array(url, "0/data", at=["x=15", "y=85"]), [np.nan, 1])
+    assert_refused(serve(f"d={tmp_path}/b_{{n}}.tif"), "0/data", 502, "b_2.tif", "spatial_ref")
+
+
+def test_a_small_file_is_opened_by_one_request(serve, tmp_path):
+    data = weather(np.random.default_rng(6), "2020-01-01", 12)
+    (tmp_path / "days").mkdir()
+    for day in range(12):
+        data.isel(time=[day]).to_netcdf(tmp_path / f"days/{day}.nc")
+    with s3_server() as s3:
+        s3.upload("data", tmp_path, ["days"])
+        url = serve("d=s3://data/days/*.nc", "--max-age", "1h", env=s3.variables)
+        assert array(url, "time").shape == (12,)
+        metrics = requests.get(f"{url}/metrics").text
+        assert re.search(r"^hyperslab_store_requests\w* 13$", metrics, re.MULTILINE), metrics
 
 
 def test_cells_of_several_samples_are_one_matrix(serve, tmp_path):
