@@ -366,8 +366,9 @@ def test_bands_have_numbers_names_and_a_mask(file, read, get):
 
     by_gdal(file, data, "COG", describe, blocksize=128, **UTM)
     same(read(file, at="band=2"), data[1])
+    same(read(file, at="band_name=nir"), data[2])
     same(read(file, "0/mask"), valid)
-    assert read(file, "1/mask").shape == read(file, "1/data").shape[:2]
+    assert read(file, "1/mask").shape == (150, 200)
     assert get(file, "0/band_name").json()["data"] == ["red", "a<b & c", "nir"]
     assert get(file, route="nodes").json()["attributes"]["scales"] == [1, 2, 3]
 
