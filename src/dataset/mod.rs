@@ -10,6 +10,7 @@ mod coordinate;
 mod decode;
 mod dimension;
 mod fill;
+mod listing;
 mod n5;
 pub mod ome;
 mod paired;
@@ -24,6 +25,7 @@ pub use companion::Companion;
 pub use coordinate::{Coordinate, Dates, Keys};
 pub use decode::{Decoding, is_blank, is_short_decimal};
 pub use dimension::{Dimension, ImageAxis, Implied, Role};
+pub use listing::Match;
 pub use summary::Summary;
 pub use variable::{Variable, is_variable};
 

@@ -17,6 +17,9 @@ use crate::output::element;
 pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub units: Option<String>,
+    /// Present if the values count time from a date. `/v1/labels` gives them as dates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<Missing>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,6 +99,10 @@ pub struct Extent {
     pub max: Option<Value>,
 }
 
+fn calendar(variable: &Variable) -> Option<&'static str> {
+    Some(Units::of(variable.attributes()).ok()??.calendar.name())
+}
+
 impl Summary {
     /// This reads the coordinates. One that cannot be read fails only its own axis.
     pub async fn of(snapshot: &Snapshot, variable: &Variable) -> Result<Self> {
@@ -122,6 +129,7 @@ impl Summary {
         let masks = mask || !values.is_empty() || valid_min.or(valid_max).is_some();
         Ok(Self {
             units: variable.units().map(Into::into),
+            calendar: calendar(variable).filter(|_| variable.dtype().is_real()),
             missing: masks.then_some(Missing { values, valid_min, valid_max, mask }),
             packing: decoding.filter(|decoding| decoding.is_packed()).map(|decoding| Packing {
                 scale_factor: decoding.scale.unwrap_or(1.0),
@@ -161,8 +169,7 @@ impl AxisSummary {
     async fn describe(&mut self, snapshot: &Snapshot, dimension: Dimension) -> Result<()> {
         (self.role, self.units) = (dimension.role, dimension.units.clone());
         let labels = dimension.variable();
-        self.calendar =
-            labels.and_then(|labels| Some(Units::of(labels.attributes()).ok()??.calendar.name()));
+        self.calendar = labels.and_then(|labels| calendar(labels));
         // Text has no extent, and a very long axis is taken to run one way: their ends will do.
         let is_text = labels.is_some_and(|labels| {
             labels.dtype().is_varlen() || matches!(labels.dtype(), DataType::Utf32(_))

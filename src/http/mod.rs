@@ -5,6 +5,7 @@ mod blocks;
 mod compress;
 mod conditions;
 mod dap;
+mod labels;
 mod metrics;
 mod nodes;
 mod observe;
@@ -55,6 +56,7 @@ fn api() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
         .routes(routes!(nodes::sources))
         .routes(routes!(nodes::node))
+        .routes(routes!(labels::labels))
         .routes(routes!(slice::get, slice::head, slice::post))
         .routes(routes!(blocks::blocks))
         .routes(routes!(zarr::get, zarr::head))

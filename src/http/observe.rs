@@ -17,7 +17,8 @@ use crate::error::{Result, error};
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 pub const SERVER_TIMING: HeaderName = HeaderName::from_static("server-timing");
 
-const ROUTES: [&str; 8] = ["slice", "nodes", "plan", "blocks", "stats", "zarr", "anndata", "dap"];
+const ROUTES: [&str; 9] =
+    ["slice", "nodes", "labels", "plan", "blocks", "stats", "zarr", "anndata", "dap"];
 
 pub async fn observe(State(app): State<Shared>, request: Request, next: Next) -> Response {
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());

@@ -12,7 +12,7 @@ use super::problem::Problems;
 use super::respond::Reply;
 use crate::catalog::Snapshot;
 use crate::error::Result;
-use crate::grid::{Place, Places};
+use crate::grid::{Place, Places, Take};
 use crate::query::{Query, Request};
 
 const MOST_MEMBERS: usize = 100_000;
@@ -20,6 +20,7 @@ const MOST_MEMBERS: usize = 100_000;
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(example = json!({
     "shape": [180], "dtype": "float32", "dims": ["lon"], "chunk_count": 3,
+    "spans": [[0, 1], [0, 1], [0, 180]],
     "bytes_to_decode": 535680, "bytes_to_return": 720, "refused": null, "next": "0.0.76",
     "chunks": [{"index": [0, 0, 0], "origin": [0, 0, 0], "shape": [31, 24, 76]}]
 }))]
@@ -27,6 +28,8 @@ struct SlicePlan {
     shape: Vec<u64>,
     dtype: String,
     dims: Vec<Option<String>>,
+    /// For each stored axis, the start and stop of the shortest range that holds what is selected.
+    spans: Vec<[u64; 2]>,
     /// Chunks or subchunks read. One that is cut by the memory budget counts once per cut.
     chunk_count: u64,
     /// Their decoded size. Partial decoding and the cache may make the real work less.
@@ -57,6 +60,10 @@ impl From<Place> for TouchedChunk {
         let origin = place.0.iter().map(|hit| hit.start).collect();
         Self { index: place.cell().to_vec(), origin, shape: place.clipped().to_vec() }
     }
+}
+
+fn span(take: &Take) -> [u64; 2] {
+    if take.len() == 0 { [0, 0] } else { [take.source(0), take.last_source() + 1] }
 }
 
 /// What a slice would cost
@@ -99,6 +106,7 @@ pub async fn plan(
         dtype: query.header.dtype.to_string(),
         shape: query.header.shape,
         dims: query.header.dims,
+        spans: selection.takes().iter().map(span).collect(),
         chunk_count: work.chunks,
         bytes_to_decode: work.bytes,
         bytes_to_return: query.plan.bytes(),

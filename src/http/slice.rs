@@ -169,7 +169,10 @@ pub async fn head(
     operation_id = "post_slice",
     tag = "values",
     params(NodePath),
-    request_body = Request,
+    request_body(content = Request, example = json!({
+        "at": ["time=2020-03-01"],
+        "points": {"at": {"lat": [51.5, 48.9], "lon": [-0.1, 2.4]}}
+    })),
     responses(SliceResponses, Problems)
 )]
 pub async fn post(

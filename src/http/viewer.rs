@@ -8,12 +8,14 @@ use axum::extract::Path;
 use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::Response;
 use axum::routing::get;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
 use super::Shared;
 use super::respond::Reply;
 use crate::error::{Result, error};
+use crate::output::colormap;
 
 /// Cargo rebuilds when one of these changes. A new one is picked up with the change that uses it.
 #[derive(rust_embed::Embed)]
@@ -28,7 +30,19 @@ static PAGE: LazyLock<String> = LazyLock::new(|| {
     include_str!("../../viewer/index.html").replace("</head>", &(links + "</head>"))
 });
 
-const MEDIA_TYPES: [(&str, &str); 4] = [
+/// The palettes of `format=png` as RGB bytes, so that the screen has the colours of a download.
+/// A picture has 255 colours if it needs a transparent one too, and otherwise 256.
+static COLOUR_MAPS: LazyLock<String> = LazyLock::new(|| {
+    let palettes = |name| {
+        let palette = |levels| colormap::palette(name, levels).expect("the name is listed");
+        let [short, full] = [255, 256].map(|n| BASE64_STANDARD.encode(palette(n).as_flattened()));
+        (name.into(), serde_json::json!({"255": short, "256": full}))
+    };
+    serde_json::Value::Object(colormap::names().map(palettes).collect()).to_string()
+});
+
+const MEDIA_TYPES: [(&str, &str); 5] = [
+    (".json", "application/json"),
     (".html", "text/html; charset=utf-8"),
     (".js", "text/javascript; charset=utf-8"),
     (".css", "text/css; charset=utf-8"),
@@ -50,7 +64,11 @@ async fn page(reply: Reply) -> Result<Response> {
 }
 
 async fn asset(Path(name): Path<String>, reply: Reply) -> Result<Response> {
-    send(reply, &name, Assets::get(&name).map(|file| file.data)).await
+    let content = match &*name {
+        "colour-maps.json" => Some(COLOUR_MAPS.as_bytes().into()),
+        _ => Assets::get(&name).map(|file| file.data),
+    };
+    send(reply, &name, content).await
 }
 
 async fn send(reply: Reply, name: &str, content: Option<Cow<'static, [u8]>>) -> Result<Response> {

@@ -44,6 +44,11 @@ const MAPS: [(&str, Option<Gradient>); 36] = [
     ("Spectral", Some(colorous::SPECTRAL)),
 ];
 
+/// Every map's name. `_r` after one reverses its palette.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    MAPS.iter().map(|map| map.0).filter(|&name| name != "grey")
+}
+
 /// `levels` colours from one end of the map to the other.
 pub fn palette(name: &str, levels: usize) -> Result<Vec<[u8; 3]>> {
     let (base, reversed) = name.strip_suffix("_r").map_or((name, false), |base| (base, true));

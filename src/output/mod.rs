@@ -1,7 +1,7 @@
 //! Slabs to bytes, in each output format.
 
 mod arrow;
-mod colormap;
+pub mod colormap;
 mod column;
 mod csv;
 pub mod element;
