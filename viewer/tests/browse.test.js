@@ -4,22 +4,14 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
-import { CROWD, MARKUP, crowd } from "./fixtures.js";
-import { TEMPERATURE, api, session, values, viewerTest } from "./session.js";
-import { serve } from "./support.js";
+import { CROWD, MARKUP, array, crowd } from "./fixtures.js";
+import { TEMPERATURE, api, ownServer, session, values, viewerTest } from "./session.js";
 
 const item = (viewer, name) => viewer.page.getByRole("treeitem", { name, exact: true });
 const names = (viewer) => viewer.page.locator(".item .name").allInnerTexts();
 
-async function ownServer(viewer, t, env) {
-  const server = await serve(["--demo"], env);
-  t.after(server.stop);
-  viewer.base = server.url;
-  return server;
-}
-
 viewerTest("the server's URL shows a sample at once", async (viewer, t) => {
-  await ownServer(viewer, t);
+  await ownServer(viewer, t, ["--demo"]);
   await viewer.open();
   assert.equal(await viewer.text("h1"), "temperature");
   const { value, index } = await viewer.point(0.5, 0.5);
@@ -45,7 +37,7 @@ viewerTest(
     await viewer.page.goBack();
     await viewer.page.locator("summary", { hasText: "ome" }).click();
     await viewer.page.locator("details .facts").waitFor();
-    assert.equal((await viewer.facts()).version, "0.5");
+    assert.equal((await viewer.facts()).version, '"0.5"');
   },
 );
 
@@ -57,7 +49,7 @@ viewerTest("the filter finds names in closed groups, and keys reach them", async
   assert.deepEqual(await names(viewer), ["demo", "climate.zarr", "elevation"]);
   await viewer.press("ArrowDown", "Enter");
   assert.equal(await viewer.text("h1"), "elevation");
-  assert.equal((await viewer.facts()).long_name, "Land elevation");
+  assert.equal((await viewer.facts()).long_name, '"Land elevation"');
   await viewer.page.getByLabel("Filter by name").fill("no such name");
   await viewer.page.getByText("No name matches.").waitFor();
 });
@@ -77,6 +69,52 @@ viewerTest("a group of 10,000 is paged, and only the rows in view exist", async 
   assert.ok((await names(viewer)).length < 60);
 });
 
+viewerTest("a search goes on until it is done or stopped", async (viewer, t) => {
+  const { page } = viewer;
+  const root = join(session.folder, "forest");
+  for (let n = 0; n < 300; n++) array(join(root, `tree${n}/leaf${n}`), "uint8", [1]);
+  await ownServer(viewer, t, [`forest=${root}`]);
+  await viewer.open("forest");
+  const held = [];
+  await page.route(/nodes\/forest\/tree/, (route) => held.push(route));
+  await page.getByLabel("Filter by name").fill("leaf99");
+  await page.getByText("Searching, with 300 groups to go.").waitFor();
+  await viewer.click("Stop");
+  assert.equal(await viewer.text(".tree-footer p"), "Stopped, with 300 groups to go.");
+  await Promise.all(held.map((route) => route.continue()));
+  await page.unrouteAll();
+  await viewer.click("Go on");
+  await item(viewer, "leaf99").waitFor();
+  await page.getByLabel("Filter by name").fill("root");
+  await page.getByText("No name matches.").waitFor();
+});
+
+viewerTest("a dataset's page lists its variables and the extents of its axes", async (viewer) => {
+  await viewer.open("lab/weather");
+  const row = async (list, name) => {
+    const rows = viewer.page.getByRole("region", { name: list }).getByRole("row");
+    return (await rows.allInnerTexts())
+      .find((text) => text.trim().startsWith(name))
+      .trim()
+      .split(/\s*[\t\n]\s*/);
+  };
+  assert.deepEqual(await row("Variables", "turned"), [
+    "turned",
+    "The turned one",
+    "K",
+    "2 × 6 × 4",
+    "time, lon, lat",
+    "float32",
+  ]);
+  assert.deepEqual(await row("Axes", "level"), ["level", "4", "200 to 1000", "hPa"]);
+  assert.deepEqual(await row("Axes", "day"), [
+    "day",
+    "1,500",
+    "2019-11-15 to 2024-01-14",
+    "360_day calendar",
+  ]);
+});
+
 viewerTest("what is empty, absent, damaged or unsupported says so", async (viewer) => {
   viewer.expected = ["404", "501", "502"];
   for (const [path, words] of [
@@ -94,7 +132,7 @@ viewerTest("what is empty, absent, damaged or unsupported says so", async (viewe
 
 viewerTest("a server that has gone is reported", async (viewer, t) => {
   viewer.expected = ["net::ERR_"];
-  const server = await ownServer(viewer, t);
+  const server = await ownServer(viewer, t, ["--demo"]);
   await viewer.open(TEMPERATURE);
   await server.stop();
   await viewer.press("]");
@@ -103,12 +141,12 @@ viewerTest("a server that has gone is reported", async (viewer, t) => {
 
 viewerTest("names and attributes stay text", async (viewer) => {
   await viewer.open("lab");
-  await viewer.page.locator(".card", { hasText: MARKUP }).click();
+  await viewer.page.locator(".listing a", { hasText: MARKUP }).click();
   await viewer.settled();
   await viewer.page.reload();
   await viewer.settled();
   assert.equal(await viewer.text("h1"), MARKUP);
-  assert.equal((await viewer.facts())[MARKUP], MARKUP);
+  assert.equal((await viewer.facts())[MARKUP], JSON.stringify(MARKUP));
   assert.equal((await viewer.point(0.6, 0.7)).places[MARKUP], "[1]");
   await viewer.click("Table");
   assert.equal(await viewer.page.locator("img:not(#brand img)").count(), 0);
@@ -121,7 +159,7 @@ viewerTest(
   "a 401 asks for the token, which then stays out of URLs and snippets",
   async (viewer, t) => {
     viewer.expected = ["401"];
-    await ownServer(viewer, t, { HYPERSLAB_TOKEN: "sesame" });
+    await ownServer(viewer, t, ["--demo"], { HYPERSLAB_TOKEN: "sesame" });
     const enter = async (token) => {
       // At a person's pace, which gives the page time to rewrite its URL.
       await viewer.page

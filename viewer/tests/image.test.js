@@ -59,7 +59,10 @@ viewerTest("sliders, keys and play move through the other axes", async (viewer) 
   await viewer.open(`${TEMPERATURE}?${GRAY}`);
   await viewer.page.getByRole("slider", { name: "time" }).fill("57");
   await viewer.press("]", "]", "]", "[");
-  assert.equal(await viewer.text(".slider:visible .label"), "2020-02-29");
+  assert.equal(
+    await viewer.page.getByRole("combobox", { name: "Go to time" }).inputValue(),
+    "2020-02-29",
+  );
   assert.equal((await viewer.point(0.5, 0.5)).index[0], 59);
   await checkPicture(viewer, TEMPERATURE, [-40, 40]);
   await viewer.page.keyboard.press("Space");
@@ -84,21 +87,14 @@ viewerTest("north is up whichever way latitude is stored", async (viewer) => {
 
 viewerTest("the range follows its inputs, the histogram and a log scale", async (viewer) => {
   const path = "demo/galaxy.asdf/image";
-  const ends = () =>
-    viewer.page
-      .locator(".ends input")
-      .evaluateAll((inputs) => inputs.map((input) => input.valueAsNumber));
   await viewer.open(path);
   await viewer.choose("Colour map", "gray");
-  await checkPicture(viewer, path, await ends());
+  await checkPicture(viewer, path, await viewer.range());
   await viewer.click("Full");
   const { min, max } = await api(`stats/${path}`);
-  assert.deepEqual(
-    await ends(),
-    [min, max].map((end) => Number(end.toPrecision(7))),
-  );
+  assert.ok((await viewer.range()).every((end, n) => Math.abs(end / [min, max][n] - 1) < 1e-5));
   await viewer.page.locator(".histogram canvas").click({ position: { x: 200, y: 30 } });
-  const [low, high] = await ends();
+  const [low, high] = await viewer.range();
   assert.ok(Math.abs((high - low) / (max - min) - 0.7) < 0.05, `${low} to ${high}`);
   await viewer.type("Lowest value", "0.5");
   await viewer.type("Highest value", "500");
@@ -176,7 +172,8 @@ viewerTest(
       page.waitForRequest((request) => isHeld(new URL(request.url()))),
       page.keyboard.press("}"),
     ]);
-    await page.locator("#main [aria-busy=true]").waitFor();
+    await page.locator("#main .status[aria-busy=true]").waitFor();
+    await page.getByText("This is still the last plane.").waitFor();
     assert.equal(await picture(), first);
     await Promise.all([
       page.waitForEvent("requestfailed", (request) => request === held),
@@ -210,7 +207,7 @@ viewerTest(
   "the overlay marks uneven chunks and shards, and the cost is the plan's",
   async (viewer) => {
     const black = "cmap=gray&vmin=1000&vmax=2000&stretch=true";
-    await viewer.open(`${TEMPERATURE}?${black}&index=40,0,0`);
+    await viewer.open(`${TEMPERATURE}?${black}&index=40`);
     await viewer.press("c");
     assert.deepEqual(await linesAcross(viewer, 0.45, 200), [76, 120]);
     assert.equal((await viewer.point(0.5, 0.5)).places.chunk, "29 × 38 × 44");

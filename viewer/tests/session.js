@@ -1,7 +1,7 @@
 // One server and one browser for a file of tests, and the things that a test does to a page.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
@@ -34,6 +34,8 @@ export async function api(target) {
 }
 
 export const values = async (path, sel) => (await api(`slice/${path}?sel=${sel}`)).data;
+
+const pairs = (rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent));
 
 class Viewer {
   /** Every URL that the page has asked for. */
@@ -86,12 +88,14 @@ class Viewer {
 
   /** The names and values under a selector. */
   facts(selector = "#inspector") {
-    const read = (rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent));
-    return this.page.locator(`${selector} .facts > div`).evaluateAll(read).then(Object.fromEntries);
+    return this.page
+      .locator(`${selector} .facts > div`)
+      .evaluateAll(pairs)
+      .then(Object.fromEntries);
   }
 
   async selection() {
-    return (await this.text(".sel")).replaceAll(" ", "");
+    return (await this.page.locator(".sel").inputValue()).replaceAll(" ", "");
   }
 
   /** Points at a place given as shares of a plot's width and height, and reads what is shown. */
@@ -100,17 +104,51 @@ class Viewer {
     const [x, y] = [Math.round(box.width * across), Math.round(box.height * down)];
     await this.page.mouse.move(0, 0);
     await this.page.mouse.move(box.x + x, box.y + y);
-    await this.page.locator(".readout:visible").waitFor();
-    const places = await this.facts(".readout:visible");
-    const index = Object.values(places).flatMap((text) => /\[(\d+)\]$/.exec(text)?.[1] ?? []);
     const read = (canvas, at) => [...canvas.getContext("2d").getImageData(...at, 1, 1).data];
-    const pixel = await plot.evaluate(read, [x, y]);
-    return {
-      value: await this.text(".readout:visible output"),
-      index: index.map(Number),
-      places,
-      pixel,
-    };
+    const readout = await this.readout(plot.locator("..").locator(".readout"));
+    return { ...readout, pixel: await plot.evaluate(read, [x, y]) };
+  }
+
+  async readout(element = this.page.locator(".readout").first()) {
+    await element.and(this.page.locator("[aria-busy=false]")).waitFor();
+    const places = await element
+      .locator(".facts > div")
+      .evaluateAll(pairs)
+      .then(Object.fromEntries);
+    const index = Object.values(places).flatMap((text) => /\[(\d+)\]$/.exec(text)?.[1] ?? []);
+    return { value: await element.locator("output").innerText(), index: index.map(Number), places };
+  }
+
+  /** The ends of the colour range. */
+  range() {
+    const read = (inputs) => inputs.map((input) => input.valueAsNumber);
+    return this.page.locator(".ends input").evaluateAll(read);
+  }
+
+  /** The text that the first plot draws, with the pixel where each piece is drawn. */
+  lettering() {
+    return this.plot.evaluate(async (canvas) => {
+      const [context, drawn] = [canvas.getContext("2d"), []];
+      context.fillText = (text, x, y) => drawn.push({ text, x, y });
+      dispatchEvent(new Event("theme"));
+      await new Promise(requestAnimationFrame);
+      delete context.fillText;
+      return drawn;
+    });
+  }
+
+  async download(format) {
+    await this.choose("Format", format);
+    const [download] = await Promise.all([
+      this.page.waitForEvent("download"),
+      this.click("Download"),
+    ]);
+    return { name: download.suggestedFilename(), bytes: readFileSync(await download.path()) };
+  }
+
+  async reload() {
+    await this.page.reload();
+    await this.settled();
   }
 
   /** The table's rows, without their headings. */
@@ -128,6 +166,14 @@ class Viewer {
       sel: url.searchParams.get("sel"),
     }));
   }
+}
+
+/** Points the viewer at a server of its own, which ends with the test. */
+export async function ownServer(viewer, t, sources, env) {
+  const server = await serve(sources, env);
+  t.after(server.stop);
+  viewer.base = server.url;
+  return server;
 }
 
 /** A test in a fresh page. It fails on any error in the console, or request to another place. */

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** With no variables but these, nothing can give the server credentials. */
 export async function serve(sources, env = {}) {
@@ -29,12 +29,20 @@ export async function serve(sources, env = {}) {
   throw new Error("the server did not start");
 }
 
+export const IS_FIREFOX = process.env.VIEWER_BROWSER === "firefox";
+
+function find(program) {
+  const places = process.env.PATH.split(delimiter).map((folder) => join(folder, program));
+  return places.find(existsSync) ?? assert.fail(`${program} is not on PATH`);
+}
+
 export function launch() {
-  const places = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = places.find(existsSync);
-  assert.ok(executablePath, "chromium is not on PATH");
+  // This channel drives an ordinary Firefox, over WebDriver BiDi.
+  if (IS_FIREFOX)
+    return firefox.launch({ channel: "moz-firefox", executablePath: find("firefox-esr") });
   const quiet = ["gpu", "quic", "background-networking", "component-update", "sync"];
-  return chromium.launch({ executablePath, args: quiet.map((name) => `--disable-${name}`) });
+  const args = quiet.map((name) => `--disable-${name}`);
+  return chromium.launch({ executablePath: find("chromium"), args });
 }
 
 /** Waits until nothing has been loading for three frames. */

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { TEXTS } from "./fixtures.js";
 import { TEMPERATURE, session, values, viewerTest } from "./session.js";
 
 async function checkTable(viewer, path, sel) {
@@ -56,7 +57,7 @@ viewerTest("a click on the image plots the series through that point", async (vi
 });
 
 viewerTest("the table scrolls through exact values and strings", async (viewer) => {
-  await viewer.open(`${TEMPERATURE}?view=table&index=9,0,0`);
+  await viewer.open(`${TEMPERATURE}?view=table&index=9`);
   await checkTable(viewer, TEMPERATURE, (rows, columns) => `9,0:${rows},0:${columns}`);
   await viewer.page.locator(".scroller").evaluate((scroller) => scroller.scrollTo(1e6, 28 * 50));
   await viewer.settled();
@@ -107,7 +108,7 @@ viewerTest(
     await viewer.open("lab/long");
     assert.match(await viewer.selection(), /^0:\d{5,7}$/);
     await viewer.click("Table");
-    await viewer.type("Go to row", "990");
+    await viewer.type("Go to dim_0", "990");
     await checkTable(viewer, "lab/long", (rows) => `990:${990 + rows}`);
     await viewer.page.locator(".scroller").focus();
     await viewer.press("End", "ArrowUp");
@@ -115,6 +116,84 @@ viewerTest(
     await viewer.press("ArrowUp");
     assert.equal(await viewer.text("tbody tr:last-child th"), "999999999998");
   },
+);
+
+viewerTest("times are dates, and fields keep their order", async (viewer) => {
+  await viewer.open("lab/weather/onset?view=table");
+  assert.deepEqual(await viewer.cells(), [
+    ["2019-11-15T00:00", "2019-11-30T12:00"],
+    ["2019-12-01T00:00", "NaT"],
+  ]);
+  await viewer.click("Stored");
+  assert.deepEqual((await viewer.cells())[0], ["0", "15.5"]);
+  await viewer.open("lab/types/records");
+  assert.deepEqual((await viewer.page.locator("thead th").allInnerTexts()).slice(1), ["2", "1"]);
+});
+
+viewerTest("attributes tell text from numbers and lists", async (viewer) => {
+  await viewer.open("lab/billion");
+  const { text, number, one, two } = await viewer.facts();
+  assert.deepEqual([text, number, one, two], ['"1"', "1", '["a, b"]', '["a", "b"]']);
+});
+
+viewerTest("infinities have no mean, and a large mean keeps its digits", async (viewer) => {
+  await viewer.open("lab/types/float16");
+  const { Range, Mean } = await viewer.facts();
+  assert.deepEqual([Range, Mean], ["-0 to Infinity", undefined]);
+  await viewer.open("lab/billion");
+  assert.equal((await viewer.facts()).Mean, "1000000002.875 ± 1.731");
+  assert.deepEqual(await viewer.range(), [1e9, 1e9 + 5.75]);
+});
+
+viewerTest("ticks tell close values apart, and a year's tick is at its start", async (viewer) => {
+  const texts = async () => (await viewer.lettering()).map(({ text }) => text);
+  await viewer.open("lab/billion");
+  assert.deepEqual((await texts()).slice(-13), [
+    "0",
+    "0.5",
+    "1",
+    "1.5",
+    "2",
+    "2.5",
+    "3",
+    "3.5",
+    "4",
+    "4.5",
+    "5",
+    "5.5",
+    "add 1e+9",
+  ]);
+  await viewer.open("lab/weather/daily");
+  const years = (await viewer.lettering()).filter(({ text }) => /^20\d\d$/.test(text));
+  assert.deepEqual(
+    years.map(({ text }) => text),
+    ["2020", "2021", "2022", "2023", "2024"],
+  );
+  const { width } = await viewer.plot.boundingBox();
+  assert.match(
+    (await viewer.point(years[0].x / width, 0.5)).places.day,
+    /^(2019-12-[23]\d|2020-01-0\d)/,
+  );
+});
+
+viewerTest(
+  "on a phone, every row of text can be reached and read in full",
+  async (viewer) => {
+    const { page } = viewer;
+    await viewer.open("lab/texts");
+    await page.locator(".scroller").evaluate((scroller) => scroller.scrollTo(0, 1e6));
+    await viewer.settled();
+    const [broken, wide, long] = (await page.locator("td").all()).slice(-3);
+    const [last, room] = [await long.boundingBox(), await page.locator(".scroller").boundingBox()];
+    assert.ok(last.y + last.height <= room.y + room.height + 1);
+    assert.ok(last.x + last.width <= room.x + room.width + 1);
+    assert.equal(await broken.innerText(), "one↵two↵three 59");
+    assert.equal(await wide.getAttribute("title"), TEXTS.at(-2));
+    await long.tap();
+    await viewer.settled();
+    assert.equal(await viewer.text(".detail"), TEXTS.at(-1));
+  },
+  { viewport: { width: 380, height: 740 }, hasTouch: true },
 );
 
 viewerTest("the URL restores the whole view, and nonsense in it is ignored", async (viewer) => {
@@ -149,23 +228,25 @@ viewerTest("the selection downloads in every format", async (viewer) => {
     const formats = await viewer.page.getByLabel("Format").locator("option").allInnerTexts();
     for (const format of formats.filter((name) => !offered.has(name))) {
       offered.add(format);
-      await viewer.choose("Format", format);
-      const [download] = await Promise.all([
-        viewer.page.waitForEvent("download"),
-        viewer.click("Download"),
-      ]);
+      const { name, bytes } = await viewer.download(format);
       const extra = { png: "&cmap=RdBu_r&vmin=-5&vmax=30", npz: "&sparse=true" }[format] ?? "";
       const direct = await fetch(
         `${session.url}v1/slice/${path}?sel=${await viewer.selection()}&format=${format}${extra}`,
       );
-      assert.equal(download.suggestedFilename(), `${path.split("/").at(-1)}.${format}`);
-      assert.ok(
-        readFileSync(await download.path()).equals(Buffer.from(await direct.arrayBuffer())),
-        format,
-      );
+      assert.equal(name, `${path.split("/").at(-1)}.${format.replace("netcdf", "nc")}`);
+      assert.ok(bytes.equals(Buffer.from(await direct.arrayBuffer())), format);
     }
   }
-  assert.deepEqual([...offered].sort(), ["arrow", "csv", "json", "npy", "npz", "png", "raw"]);
+  assert.deepEqual([...offered].sort(), [
+    "arrow",
+    "csv",
+    "json",
+    "netcdf",
+    "npy",
+    "npz",
+    "png",
+    "raw",
+  ]);
 });
 
 viewerTest("what is copied fetches the selection", async (viewer) => {

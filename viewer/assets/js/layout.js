@@ -13,11 +13,12 @@ import { clamp } from "./data/selection.js";
  * @property {number} y The axis down an image or table, or -1 if there is none.
  * @property {number} along The axis of a line.
  * @property {number[]} index A place on every axis.
+ * @property {boolean[]} isGiven Whether the URL chose that place.
  * @property {number[]} others The axes that the view does not show.
  */
 
 /** An axis this short is taken for channels or bounds. */
-const SHORT = 4;
+export const SHORT = 4;
 
 /** @param {OpenArray} array */
 export function viewsOf({ axes, dtype }) {
@@ -27,8 +28,8 @@ export function viewsOf({ axes, dtype }) {
 
 /** @param {OpenArray} array @returns {[number, number]} */
 function defaultPlane({ axes }) {
-  const [y, x] = [/^(y|lat|latitude)$/i, /^(x|lon|longitude)$/i].map((pattern) =>
-    axes.findIndex((axis) => pattern.test(axis.name) && axis.length > 1),
+  const [y, x] = [/^(y|latitude)$/i, /^(x|longitude)$/i].map((pattern) =>
+    axes.findIndex(({ role, name, length }) => pattern.test(role ?? name) && length > 1),
   );
   if (y >= 0 && x >= 0) return [y, x];
   for (const shortest of [SHORT, 1, -1]) {
@@ -50,12 +51,15 @@ export function layoutOf(array, state) {
   const chosen = [valid(state.y) ?? plane[0], valid(state.x) ?? plane[1]];
   const [y, x] = chosen[0] === chosen[1] ? plane : chosen;
   const beyond = all.filter((n) => n !== x && n !== y);
-  const along = valid(state.along) ?? beyond.find((n) => axes[n].length > 1) ?? Math.max(x, y);
-  const index = axes.map(({ name, length }, n) => {
+  /** @param {number} length */
+  const longerThan = (length) => beyond.find((n) => axes[n].length > length);
+  const along = valid(state.along) ?? longerThan(SHORT) ?? longerThan(1) ?? Math.max(x, y);
+  const index = axes.map(({ role, length }, n) => {
     // The edge of a volume or an image is often empty, while time has a natural start.
-    const fromStart = length <= SHORT || /time|^t$|^c$|channel/i.test(name);
+    const fromStart = length <= SHORT || role === "time" || role === "channel";
     return clamp(Math.floor(state.index?.[n] ?? (fromStart ? 0 : length / 2)), 0, length - 1);
   });
   const others = view === "line" ? all.filter((n) => n !== along) : beyond;
-  return { view, x, y, along, index, others };
+  const isGiven = all.map((n) => state.index?.[n] !== undefined);
+  return { view, x, y, along, index, isGiven, others };
 }

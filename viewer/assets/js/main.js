@@ -13,12 +13,15 @@ import { groupPage } from "./views/group.js";
 const tree = new Tree(byId("sources"));
 const status = new Status();
 let shown = { key: "", controller: new AbortController() };
+/** @type {OpenArray | undefined} */
+let array;
 
 async function show() {
   const { path, stored = false } = store.state;
   shown.controller.abort();
   shown = { key: `${stored} ${path}`, controller: new AbortController() };
   const { signal } = shown.controller;
+  array = undefined;
   showPath(path);
   void tree.reveal(path);
   status.loading();
@@ -26,18 +29,25 @@ async function show() {
   fill(byId("inspector"));
   try {
     const node = await getNode(path);
-    const opened = node.kind === "array" ? await OpenArray.open(path, node, stored, signal) : node;
     if (signal.aborted) return;
-    const page = opened instanceof OpenArray ? arrayPage(opened, signal) : groupPage(path, opened);
+    const opened = node.kind === "array" ? new OpenArray(path, node, stored, signal) : node;
+    const page =
+      opened instanceof OpenArray
+        ? arrayPage((array = opened), signal)
+        : groupPage(path, opened, signal);
+    status.ready();
     fill(byId("main"), ...page.main);
     fill(byId("inspector"), ...page.inspector);
     if (node.kind === "array") showDrawer(false);
   } catch (error) {
-    if (!signal.aborted) status.fail(error, show);
+    if (!signal.aborted) status.fail(error);
   }
 }
 
 setUpChrome(tree.filter);
+addEventListener("retry", () => {
+  if (status.phase === "failed" || array?.axes.some((axis) => axis.failure)) void show();
+});
 store.addEventListener("change", () => {
   const { path, stored = false } = store.state;
   if (shown.key !== `${stored} ${path}`) void show();

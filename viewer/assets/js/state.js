@@ -10,13 +10,14 @@ const number = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(
 const flag = (text) => text === "true";
 /** @param {string[]} names */
 const oneOf = (names) => (/** @type {string} */ text) => names.find((name) => name === text);
-/** @param {number} [count] */
+/** @param {number} count */
 const numbers = (count) => (/** @type {string} */ text) => {
   const values = text.split(",").map(Number);
-  return values.every(Number.isFinite) && values.length === (count ?? values.length)
-    ? values
-    : undefined;
+  return values.every(Number.isFinite) && values.length === count ? values : undefined;
 };
+
+/** An axis may be left empty. @param {string} text */
+const places = (text) => text.split(",").map(number);
 
 /** How each parameter is read. One that is absent or malformed takes its default. */
 const PARAMETERS = {
@@ -24,12 +25,13 @@ const PARAMETERS = {
   x: number,
   y: number,
   along: number,
-  index: numbers(),
+  index: places,
+  sel: (/** @type {string} */ text) => text || undefined,
   series: flag,
   box: numbers(4),
   span: numbers(2),
   cell: numbers(2),
-  cmap: oneOf(Object.keys(COLOUR_MAPS)),
+  cmap: oneOf(COLOUR_MAPS),
   vmin: number,
   vmax: number,
   log: flag,
@@ -37,14 +39,19 @@ const PARAMETERS = {
   chunks: flag,
   stretch: flag,
   flip: flag,
+  blend: flag,
   stored: flag,
 };
 
 /** @typedef {{[Name in keyof typeof PARAMETERS]?: ReturnType<(typeof PARAMETERS)[Name]>}} Settings */
 /** @typedef {Settings & {path: string}} State */
 
-/** Browsers limit how often the history may be rewritten. */
-const WRITE_DELAY_MS = 150;
+/** What changes many times a second in a drag, or during play. */
+const FLEETING = ["index", "box", "span", "cell", "vmin", "vmax"];
+/** Browsers limit how often the history may be rewritten, so those are written this often. */
+const WRITE_EVERY_MS = 350;
+/** A change to any of these ends a typed `sel`. */
+const MOVING = ["view", "x", "y", "along", "index", "box", "span"];
 
 /** @param {string} path */
 function decodePath(path) {
@@ -76,6 +83,7 @@ export function link({ path, ...settings }) {
 class Store extends EventTarget {
   state = read();
   #timer = 0;
+  #writtenAt = -Infinity;
 
   constructor() {
     super();
@@ -87,9 +95,14 @@ class Store extends EventTarget {
 
   /** Changes the current entry of the history. @param {Partial<State>} changes */
   update(changes) {
+    const names = Object.keys(changes);
+    const ended = names.some((name) => MOVING.includes(name)) ? { sel: undefined } : {};
+    this.#set({ ...this.state, ...ended, ...changes });
+    if (names.length === 0) return;
+    const wait = this.#writtenAt + WRITE_EVERY_MS - performance.now();
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#write(), WRITE_DELAY_MS);
-    this.#set({ ...this.state, ...changes });
+    if (wait <= 0 || names.some((name) => !FLEETING.includes(name))) this.#write();
+    else this.#timer = setTimeout(() => this.#write(), wait);
   }
 
   /** Opens a node as a new entry of the history. @param {string} path */
@@ -102,6 +115,7 @@ class Store extends EventTarget {
   }
 
   #write() {
+    this.#writtenAt = performance.now();
     history.replaceState(null, "", link(this.state));
   }
 

@@ -1,74 +1,83 @@
-// An opened array: its axes, its levels, and reads of it.
+// An opened array: its axes, its levels, and reads of it. What they mean is the server's word.
 
-import { getJson } from "./api.js";
+import { getJson, request, url } from "./api.js";
 import { Budget, getPlan } from "./cost.js";
 import { AxisGrid } from "./grid.js";
-import { readLabels } from "./labels.js";
-import { readMultiscale } from "./multiscale.js";
-import { getGroup, nameOf, parentOf } from "./nodes.js";
+import { parseExactly } from "./json.js";
+import { evenStep, readLabels, shortDates } from "./labels.js";
+import { levelsOf } from "./levels.js";
+import { nameOf } from "./nodes.js";
 
 /** @import { Labels } from "./labels.js" */
-/** @import { Level } from "./multiscale.js" */
-/** @import { ArrayNode } from "./types.js" */
+/** @import { ArrayNode, AxisSummary } from "./types.js" */
 
 /**
- * @typedef {object} Axis
+ * @typedef {object} AxisParts
  * @property {string} name
- * @property {number} length
  * @property {AxisGrid} [grid]
- * @property {number} [spacing] The physical size of an element.
+ * @property {number} [spacing] The size of an element in space, in the axis's units.
+ * @property {boolean} upward Whether later elements belong higher in a picture.
  * @property {Labels} [labels] They may arrive after the array is open.
+ * @property {string} [failure] Why its labels cannot be read.
  */
 
-/** Raises `labels` when an axis gets its labels. */
+/** @typedef {AxisSummary & AxisParts} Axis */
+
+/** Stored numbers grow up the picture, except depths and pressures. An image's rows go down. @param {AxisSummary} axis */
+function isUpward({ coordinate, role }) {
+  const { path, first, last } = coordinate ?? {};
+  const grows = path || role === "y" || role === "latitude";
+  if (!grows || typeof first !== "number" || typeof last !== "number") return false;
+  return last > first !== (role === "down");
+}
+
+/** Raises `labels` when an axis gets its labels, or fails to. */
 export class OpenArray extends EventTarget {
   budget = new Budget();
-  /** Settles when every axis has the labels that it will get. @type {Promise<unknown>} */
-  labelled = Promise.resolve();
 
   /**
    * @param {string} path @param {ArrayNode} node
    * @param {boolean} stored Whether to show stored values rather than decoded ones.
-   * @param {Awaited<ReturnType<typeof readMultiscale>>} multiscale
+   * @param {AbortSignal} lifetime
    */
-  constructor(path, node, stored, multiscale) {
+  constructor(path, node, stored, lifetime) {
     super();
     this.path = path;
     this.name = nameOf(path);
     this.node = node;
     this.dtype = stored ? node.stored_dtype : node.dtype;
     this.decode = stored ? "false" : undefined;
-    const { units } = node.attributes;
-    this.units = typeof units === "string" && !stored ? units : "";
+    /** Whether exact values are shown as dates. */
+    this.hasDates = Boolean(node.calendar) && !stored;
+    this.units = (stored && node.packing ? "" : node.units) ?? "";
+    this.levels = levelsOf(path, node);
+    const scale = node.pyramid?.levels.find((level) => level.path === path)?.scale;
     /** @type {Axis[]} */
-    this.axes = node.shape.map((length, n) => {
-      const chunks = node.chunk_shapes[n];
+    this.axes = node.axes.map((axis, n) => {
+      const [{ length, role }, chunks] = [axis, node.chunk_shapes[n]];
       const subchunks = node.subchunk_shapes.map((shape) => shape[n]);
+      const size = role === "time" || role === "channel" ? 0 : (scale?.[n] ?? evenStep(axis) ?? 0);
       return {
-        ...multiscale?.axes[n],
-        name: node.dims[n] ?? multiscale?.axes[n].name ?? `dim_${n}`,
-        length,
+        ...axis,
+        name: axis.name ?? `dim_${n}`,
         grid: chunks && length > 0 ? new AxisGrid(chunks, subchunks, length) : undefined,
+        spacing: Math.abs(size) || undefined,
+        upward: isUpward(axis),
       };
     });
-    const [factors, offsets] = [1, 0].map((value) => node.shape.map(() => value));
-    /** The array itself, then its coarser copies. @type {Level[]} */
-    this.levels = [{ path, dtype: this.dtype, shape: node.shape, factors, offsets }];
-    this.levels.push(...(multiscale?.levels ?? []));
+    /** Settles when every axis has the labels that it will get. */
+    this.labelled = Promise.all(this.axes.map((_, n) => this.#label(n, lifetime)));
   }
 
-  /** @param {string} path @param {ArrayNode} node @param {boolean} stored @param {AbortSignal} signal */
-  static async open(path, node, stored, signal) {
-    // A source that is one array has no neighbours.
-    const parent = parentOf(path) ? await getGroup(parentOf(path)) : null;
-    const array = new OpenArray(path, node, stored, await readMultiscale(path, node, parent));
-    const labellings = array.axes.map(async (axis, n) => {
-      // Without its labels, an axis shows indices and says so.
-      axis.labels ??= await readLabels(path, node, n, signal).catch(() => undefined);
-      if (axis.labels && !signal.aborted) array.dispatchEvent(new Event("labels"));
-    });
-    array.labelled = Promise.all(labellings);
-    return array;
+  /** @param {number} n @param {AbortSignal} lifetime */
+  async #label(n, lifetime) {
+    const axis = this.axes[n];
+    try {
+      axis.labels = await readLabels(this.path, n, axis, lifetime);
+    } catch (error) {
+      axis.failure = /** @type {Error} */ (error).message;
+    }
+    if (!lifetime.aborted) this.dispatchEvent(new Event("labels"));
   }
 
   /** @param {string | undefined} sel */
@@ -81,9 +90,12 @@ export class OpenArray extends EventTarget {
     return getPlan(path, this.query(sel), signal);
   }
 
-  /** Exact values, as nested lists. @param {string | undefined} sel @param {AbortSignal} signal */
+  /** Exact values in C order. @param {string | undefined} sel @param {AbortSignal} signal @returns {Promise<unknown[]>} */
   async exact(sel, signal) {
-    const query = { ...this.query(sel), format: "json" };
-    return (await getJson("slice", this.path, query, signal)).data;
+    if (this.hasDates)
+      return shortDates((await getJson("labels", this.path, { sel }, signal)).labels);
+    const address = url("slice", this.path, { ...this.query(sel), format: "json" });
+    const answer = parseExactly(await (await request(address, { signal })).text());
+    return [answer.get("data")].flat(answer.get("shape").length);
   }
 }

@@ -1,6 +1,7 @@
 // Keeps the viewer from starting an expensive read unasked, by asking `/v1/plan` first.
 
 import { ApiError, getJson } from "./api.js";
+import { clamp } from "./selection.js";
 
 /** @import { Plan, Query, Span } from "./types.js" */
 
@@ -9,7 +10,7 @@ const MIB = 2 ** 20;
 const UNASKED = 128 * MIB;
 /** What a view that cannot show everything opens at. */
 const OPENING = 16 * MIB;
-/** What extras, such as labels and statistics, may cost. */
+/** What extras, such as statistics, may cost. */
 export const QUICK = 32 * MIB;
 /** Fetching a chunk costs about as much as decoding this, however small the chunk is. */
 const PER_CHUNK = MIB / 32;
@@ -46,15 +47,15 @@ export class Budget {
 /**
  * The part of an array to open at: nothing if all of it is cheap, else spans that are quick.
  * @param {number[]} lengths
- * @param {number} anchor The place that is kept, from 0 for the start to 1 for the end.
+ * @param {number[]} centre The element that is kept in view.
  * @param {(spans: Span[]) => Promise<Plan>} planOf
  */
-export async function cheapOpening(lengths, anchor, planOf) {
+export async function cheapOpening(lengths, centre, planOf) {
   const fewest = 16;
   /** @param {number[]} sizes */
   const spansOf = (sizes) =>
     sizes.map((size, n) => {
-      const start = Math.floor((lengths[n] - size) * anchor);
+      const start = clamp(centre[n] - Math.floor(size / 2), 0, lengths[n] - size);
       return /** @type {Span} */ ([start, start + size]);
     });
   const whole = weight(await planOf(spansOf(lengths)));

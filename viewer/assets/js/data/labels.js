@@ -1,22 +1,18 @@
-// The labels of an axis. The server's CSV has them decoded: dates in any calendar, gene names.
+// The labels of an axis, as the server gives them: dates in any calendar, places, names.
 
-import { request, url } from "./api.js";
-import { QUICK, getPlan, weight } from "./cost.js";
-import { getGroup, getNode, join, parentOf } from "./nodes.js";
-import { isPlottable } from "./numbers.js";
-import { clamp, select } from "./selection.js";
+import { ApiError, getJson } from "./api.js";
+import { getPlan } from "./cost.js";
+import { clamp } from "./selection.js";
 
-/** @import { ArrayNode } from "./types.js" */
+/** @import { AxisSummary, Match, Span } from "./types.js" */
 
-/** A longer axis is labelled by index. */
+/** The server lists no more. A longer axis is labelled by index. */
 const MOST_LABELS = 500_000;
 
 /**
  * @typedef {object} Labels
  * @property {(index: number) => string} text
  * @property {Ruler} [ruler] Present if the labels are numbers in order.
- * @property {string} [units]
- * @property {boolean} [upward] Whether later elements belong higher in a picture.
  */
 
 /**
@@ -26,11 +22,18 @@ const MOST_LABELS = 500_000;
  * @property {(value: number) => number} place
  */
 
-/** @param {number} start @param {number} step @param {string} [units] @returns {Labels} */
-export function evenLabels(start, step, units) {
+/** The step between labels that an image's scale implies. @param {AxisSummary} axis */
+export function evenStep({ coordinate, length }) {
+  const { path, first, last } = coordinate ?? {};
+  if (path || typeof first !== "number" || typeof last !== "number") return undefined;
+  return (last - first) / (length - 1) || 1;
+}
+
+/** @param {number} start @param {number} step @returns {Labels} */
+function evenLabels(start, step) {
   /** @type {Ruler} */
   const ruler = { value: (place) => start + place * step, place: (at) => (at - start) / step };
-  return { text: (index) => String(Number(ruler.value(index).toPrecision(15))), ruler, units };
+  return { text: (index) => String(Number(ruler.value(index).toPrecision(14))), ruler };
 }
 
 /** @param {number[]} values @returns {Ruler | undefined} */
@@ -51,70 +54,69 @@ function rulerOf(values) {
   };
 }
 
-/** The first cell of each row below the header. @param {string} csv */
-function firstColumn(csv) {
-  const rows = csv.matchAll(/(?:"((?:[^"]|"")*)"|([^,\r\n]*))(?:"[^"]*"|[^"\n])*\n/g);
-  return Array.from(rows, ([, quoted, plain]) => plain ?? quoted.replaceAll('""', '"')).slice(1);
-}
-
-/** Drops what every label ends with and none needs: a time of day of zero, or `.0`. @param {string[]} texts */
-function shorten(texts) {
-  for (const ending of [/(?<=-\d\d)T00(:00)*(\.0+)?$/, /(?<=T\d\d:\d\d):00(\.0+)?$/, /\.0$/]) {
-    if (texts.every((text) => ending.test(text))) return texts.map((t) => t.replace(ending, ""));
+/** Drops what every date ends with and none needs: midnight, or seconds of zero. @param {string[]} dates */
+export function shortDates(dates) {
+  for (const ending of [/(?<=-\d\d)T00(:00)*(\.0+)?$/, /(?<=T\d\d:\d\d):00(\.0+)?$/]) {
+    if (dates.every((date) => date === "NaT" || ending.test(date)))
+      return dates.map((date) => date.replace(ending, ""));
   }
-  return texts;
+  return dates;
 }
 
-/** @param {string} path */
-const tryNode = (path) =>
-  getNode(path).then(
-    (node) => ({ path, node }),
-    () => undefined,
-  );
+/** @param {AxisSummary} axis */
+export const hasDates = ({ calendar, coordinate }) =>
+  Boolean(calendar || coordinate?.dtype.includes("datetime"));
 
 /**
- * The nearest node named after an axis, in the array's group or above it. Of a table, its index.
- * @param {string} path @param {string} name
- */
-async function findNamesake(path, name) {
-  for (let above = parentOf(path); above; above = parentOf(above)) {
-    const group = await getGroup(above);
-    const mayHold = group?.next || !group?.listable || group.children.some((c) => c.name === name);
-    const found = mayHold ? await tryNode(join(above, name)) : undefined;
-    const index = found?.node.attributes._index;
-    if (found) return typeof index === "string" ? tryNode(join(found.path, index)) : found;
-  }
-  return undefined;
-}
-
-/**
- * Reads from the axis's coordinate if it is a plain one, and else along the array itself.
- * @param {string} path @param {ArrayNode} node @param {number} axis @param {AbortSignal} signal
+ * Nothing if the axis has no labels, or too many. Throws if they cannot be read.
+ * @param {string} path @param {number} n @param {AxisSummary} axis @param {AbortSignal} signal
  * @returns {Promise<Labels | undefined>}
  */
-export async function readLabels(path, node, axis, signal) {
-  const [name, length] = [node.dims[axis], node.shape[axis]];
-  if (!name || length > MOST_LABELS || node.shape.includes(0)) return;
-  const found = await findNamesake(path, name);
-  if (!found) return;
-  const isPlain =
-    found.node.kind === "array" && `${found.node.dims} ${found.node.shape}` === `${name} ${length}`;
-  const coordinate = isPlain ? found : undefined;
-  const corner = node.shape.map(() => 0);
-  const source = coordinate?.path ?? path;
-  const query = coordinate ? {} : { sel: select(corner, { [axis]: ":" }) };
-  if (weight(await getPlan(source, query, signal)) > QUICK) return;
-  const csv = await request(url("slice", source, { ...query, format: "csv" }), { signal });
-  const texts = shorten(firstColumn(await csv.text()));
-  const areIndices = !coordinate && texts.every((text, n) => text === String(n));
-  if (texts.length !== length || areIndices) return;
-  const isText = found.node.kind !== "array" || !isPlottable(found.node.dtype);
-  const ruler = isText ? undefined : rulerOf(texts.map(Number));
-  const { units, positive } = found.node.attributes;
-  return {
-    text: (index) => texts[index],
-    ruler,
-    units: typeof units === "string" && !units.includes(" since ") ? units : undefined,
-    upward: ruler && ruler.value(1) > ruler.value(0) !== (positive === "down"),
-  };
+export async function readLabels(path, n, axis, signal) {
+  const { coordinate, error, length } = axis;
+  if (!coordinate && error) throw new ApiError(502, error);
+  const step = evenStep(axis);
+  if (step) return evenLabels(Number(coordinate?.first), step);
+  if (!coordinate || length > MOST_LABELS) return undefined;
+  /** @type {{labels: any[] | null}} */
+  const { labels } = await getJson("labels", path, { axis: n }, signal);
+  if (labels?.length !== length) throw new ApiError(502, "The dataset has changed meanwhile.");
+  const texts = hasDates(axis) ? shortDates(labels.map(String)) : labels.map(String);
+  const areNumbers = labels.every((label) => typeof label === "number");
+  return { text: (index) => texts[index], ruler: areNumbers ? rulerOf(labels) : undefined };
+}
+
+/**
+ * The best labels that hold some text, those of other arrays along the axis included.
+ * @param {string} path @param {number} n @param {string} search @param {AbortSignal} signal
+ * @returns {Promise<Match[]>}
+ */
+export const searchLabels = async (path, n, search, signal) =>
+  (await getJson("labels", path, { axis: n, search }, signal)).matches;
+
+/**
+ * The elements that typed text means. It is what `at` takes, or else a whole label in any letter
+ * case. It is an index in brackets, or where the labels are not numbers or dates.
+ * @param {string} path @param {number} n @param {AxisSummary} axis @param {string} text
+ * @param {AbortSignal} signal
+ * @returns {Promise<Span>}
+ */
+export async function locate(path, n, axis, text, signal) {
+  /** @param {import("./types.js").Query} query */
+  const span = async (query) => (await getPlan(path, query, signal)).spans[n];
+  /** @param {string} term */
+  const byIndex = (term) => span({ sel: ":,".repeat(n) + term });
+  const index = /^\[(-?\d+|-?\d*:-?\d*)\]$/.exec(text)?.[1];
+  if (index) return byIndex(index);
+  const isIndex = /^(-?\d+|-?\d*:-?\d*)$/.test(text);
+  if (isIndex && !axis.coordinate) return byIndex(text);
+  try {
+    return await span({ at: `${n}=${text}` });
+  } catch (error) {
+    if (!(error instanceof ApiError) || error.status !== 400) throw error;
+    const [best] = await searchLabels(path, n, text, signal);
+    if (best?.label.toLowerCase() === text.toLowerCase()) return [best.index, best.index + 1];
+    if (isIndex && axis.coordinate?.min === undefined) return byIndex(text);
+    throw error;
+  }
 }

@@ -1,6 +1,7 @@
 // Groups and arrays by path. The tree and the page share one request for each.
 
 import { request, url } from "./api.js";
+import { parseExactly } from "./json.js";
 
 /** @import { ArrayNode, Child, GroupNode } from "./types.js" */
 
@@ -11,6 +12,8 @@ const KEEP_MS = 5000;
 
 /** @type {Map<string, Promise<ArrayNode | GroupNode>>} */
 const recent = new Map();
+/** The next request for any node goes to the server. */
+export const forgetNodes = () => recent.clear();
 
 /** @param {string} parent @param {string} name */
 export const join = (parent, name) => (parent ? `${parent}/${name}` : name);
@@ -19,18 +22,15 @@ export const parentOf = (path) => path.split("/").slice(0, -1).join("/");
 /** @param {string} path */
 export const nameOf = (path) => path.slice(path.lastIndexOf("/") + 1);
 
-/** @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
-function keepLongIntegers(_, value, context) {
-  const digits = context?.source ?? "";
-  return /^-?\d{16,}$/.test(digits) ? BigInt(digits) : value;
-}
-
 /** @param {string} address */
 async function read(address) {
   const text = await (await request(address)).text();
-  const node = JSON.parse(text);
-  if (/\d{16}/.test(text)) node.attributes = JSON.parse(text, keepLongIntegers).attributes;
-  return node;
+  const exact = parseExactly(text);
+  return {
+    ...JSON.parse(text),
+    attributes: exact.get("attributes"),
+    fill_value: exact.get("fill_value"),
+  };
 }
 
 /** @param {string} path @returns {Promise<ArrayNode | GroupNode>} */
@@ -49,7 +49,7 @@ export function getNode(path) {
 export const getPage = (path, cursor) => read(url("nodes", path, { limit: LATER_PAGE, cursor }));
 
 /** The node if it is a group that can be read. @param {string} path */
-export async function getGroup(path) {
+async function getGroup(path) {
   const node = await getNode(path).catch(() => null);
   return node?.kind === "group" ? node : null;
 }

@@ -45,6 +45,9 @@ export const isPlottable = (dtype) => dtype in READERS || HALVES.includes(dtype)
 /** @param {string} dtype */
 export const isComplex = (dtype) => dtype.startsWith("complex");
 
+/** @param {string} dtype */
+export const isReal = (dtype) => isPlottable(dtype) && !isComplex(dtype);
+
 /**
  * @param {{path: string, dtype: string}} array
  * @param {Query} query @param {string} part @param {AbortSignal} signal

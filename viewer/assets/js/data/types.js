@@ -7,6 +7,9 @@
  * @property {string} [format]
  * @property {number[]} [shape]
  * @property {string} [stored_dtype]
+ * @property {(string | null)[]} [dims]
+ * @property {string} [units]
+ * @property {string} [long_name]
  * @property {string} [error]
  */
 
@@ -14,11 +17,34 @@
  * @typedef {object} GroupNode
  * @property {"group"} kind
  * @property {string} format
- * @property {Record<string, any>} attributes
+ * @property {Map<string, unknown>} attributes
  * @property {Child[]} children
  * @property {string | null} next
  * @property {boolean} listable
+ * @property {Pyramid} [pyramid]
+ * @property {Collection} [collection]
  */
+
+/** @typedef {{members: number, axis: string | null, gaps: string[]}} Collection */
+
+/**
+ * @typedef {object} Pyramid
+ * @property {string} path
+ * @property {{path: string, shape: number[], scale: number[], translation: number[]}[]} levels
+ */
+
+/**
+ * @typedef {object} AxisSummary
+ * @property {string | null} name
+ * @property {number} length
+ * @property {string} [role]
+ * @property {string} [units]
+ * @property {string} [calendar]
+ * @property {{path?: string, dtype: string, first?: unknown, last?: unknown, min?: unknown}} [coordinate]
+ * @property {string} [error]
+ */
+
+/** @typedef {{index: number, label: string, name: string}} Match */
 
 /**
  * The lengths of the chunks along an axis: one for all, or a list in which a pair is a run.
@@ -29,11 +55,17 @@
  * @typedef {object} ArrayNode
  * @property {"array"} kind
  * @property {string} format
- * @property {Record<string, any>} attributes
+ * @property {Map<string, unknown>} attributes
  * @property {number[]} shape
  * @property {string} dtype
  * @property {string} stored_dtype
- * @property {(string | null)[]} dims
+ * @property {AxisSummary[]} axes
+ * @property {string} [units]
+ * @property {string} [calendar]
+ * @property {object} [missing]
+ * @property {object} [packing]
+ * @property {Collection} [collection]
+ * @property {Pyramid} [pyramid]
  * @property {unknown} fill_value
  * @property {ChunkLengths[]} chunk_shapes
  * @property {number[][]} subchunk_shapes
@@ -44,6 +76,7 @@
 /**
  * @typedef {object} Plan
  * @property {number[]} shape
+ * @property {Span[]} spans
  * @property {number} chunk_count
  * @property {number} bytes_to_decode
  * @property {number} bytes_to_return

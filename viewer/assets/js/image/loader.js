@@ -38,6 +38,11 @@ export class TileLoader {
     [this.shown, this.#wanted] = [[], ""];
   }
 
+  /** Whether the picture is still of another plane. @param {Tiling} tiling */
+  lags({ planeKey }) {
+    return this.shown.length > 0 && this.#shownPlane !== planeKey;
+  }
+
   /** @param {Tiling} tiling */
   want(tiling) {
     /** @param {TilePlace[]} places */
@@ -103,7 +108,12 @@ export class TileLoader {
     const controller = new AbortController();
     const { axes, part } = tiling.plane;
     const query = this.array.query(tiling.sel([place]));
-    const tile = readNumbers(tiling.level, query, part, controller.signal)
+    const tile = readNumbers(
+      { path: tiling.level.path, dtype: this.array.dtype },
+      query,
+      part,
+      controller.signal,
+    )
       .then((values) => this.#keep(new Tile(place, values, axes[0] < axes[1])))
       .finally(() => controller.signal.aborted || this.#pending.delete(place.key));
     this.#pending.set(place.key, { tile, controller });

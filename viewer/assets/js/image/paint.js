@@ -99,8 +99,9 @@ export function drawColourBar(context, ink, frame, colouring, title) {
     colouring.scale.log,
   );
   const gradient = context.createLinearGradient(0, middle + half, 0, middle - half);
-  for (let shade = 0; shade <= 256; shade += 8) {
-    gradient.addColorStop(shade / 256, colouring.css(colouring.scale.from(shade)));
+  for (let stop = 0; stop <= 64; stop++) {
+    const value = colouring.scale.from((stop / 64) * colouring.scale.pixels);
+    gradient.addColorStop(stop / 64, colouring.css(value));
   }
   context.fillStyle = gradient;
   context.fillRect(left, middle - half, width, 2 * half);

@@ -2,7 +2,7 @@
 
 import { clamp, range, select } from "../data/selection.js";
 
-/** @import { Level } from "../data/multiscale.js" */
+/** @import { Level } from "../data/levels.js" */
 /** @import { Span } from "../data/types.js" */
 
 /**

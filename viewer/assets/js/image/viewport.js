@@ -11,7 +11,7 @@ export class Viewport {
   /**
    * @param {Span[]} room The pixels that may be used, across and down.
    * @param {number[]} lengths Of the plane, across and down.
-   * @param {number[] | undefined} box What must be visible: left, right, first row, last row.
+   * @param {number[] | undefined} box What is shown, in a room of any shape: left, right, first row, last row.
    * @param {number | undefined} aspect An element's height over its width, or nothing to fill the room.
    * @param {boolean} upward Whether the first row is at the bottom.
    */
@@ -26,9 +26,7 @@ export class Viewport {
       const zoom = Math.min(zooms[0], zooms[1] / aspect);
       zooms = [zoom, zoom * aspect];
     }
-    const [x, y] = wanted.map(([low, high], n) => {
-      const [middle, reach] = [(low + high) / 2, (room[n][1] - room[n][0]) / zooms[n] / 2];
-      const span = confine([middle - reach, middle + reach], lengths[n]);
+    const [x, y] = wanted.map((span, n) => {
       const size = Math.max(1, Math.round((span[1] - span[0]) * zooms[n]));
       const start = Math.round((room[n][0] + room[n][1] - size) / 2);
       return new Scale(span, n === 1 && upward ? [start + size, start] : [start, start + size]);
@@ -37,7 +35,7 @@ export class Viewport {
     this.scales = [x, y];
   }
 
-  /** The box after a gesture, or nothing if that is the whole plane. @param {Move} move */
+  /** The box that fills the room after a gesture, or nothing if that is the whole plane. @param {Move} move */
   moved({ anchor, shift, zoom }) {
     const spans = /** @type {const} */ (["x", "y"]).map((side, n) => {
       const move = { anchor: anchor[side], shift: shift[side], zoom };

@@ -17,6 +17,8 @@ export class Branch {
   #cursor = null;
   /** @type {Promise<void> | undefined} */
   #loading;
+  /** The children of an earlier listing. @type {Map<string, Branch>} */
+  #kept = new Map();
 
   /** @param {Child} child @param {Branch} [parent] */
   constructor(child, parent) {
@@ -38,11 +40,33 @@ export class Branch {
     return (this.#loading ??= this.#load().finally(() => (this.#loading = undefined)));
   }
 
+  /** Whether its listing failed, or named something that could not be read. */
+  get hasFailed() {
+    return Boolean(this.failure) || this.children.some(({ child }) => child.kind === "unreadable");
+  }
+
+  /** Lists it anew. The children that could be read keep what they have loaded. */
+  async reload() {
+    await this.#loading;
+    this.#kept = new Map(this.children.map((branch) => [branch.child.name, branch]));
+    [this.#cursor, this.isStarted, this.failure] = [null, false, ""];
+    await this.loadMore();
+  }
+
+  /** @param {Child} child */
+  #branchOf(child) {
+    const kept = this.#kept.get(child.name);
+    return kept?.child.kind === child.kind
+      ? Object.assign(kept, { child })
+      : new Branch(child, this);
+  }
+
   async #load() {
     try {
       const page = await (this.#cursor ? getPage(this.path, this.#cursor) : getNode(this.path));
       if (page.kind === "group") {
-        this.children.push(...page.children.map((child) => new Branch(child, this)));
+        const earlier = this.isStarted ? this.children : [];
+        this.children = earlier.concat(page.children.map((child) => this.#branchOf(child)));
         this.#cursor = page.next;
       }
       this.isStarted = true;
@@ -73,9 +97,9 @@ export function matchingRows(parent, text) {
   });
 }
 
-/** The groups that have more to load: open ones first, then the nearest to the top. @param {Branch} root */
-export function unfinished(root) {
+/** All that is loaded, the nearest to the top first. @param {Branch} root */
+export function descendants(root) {
   const all = [root];
   for (const branch of all) branch.children.forEach((child) => all.push(child));
-  return all.filter((branch) => branch.hasMore).sort((a, b) => Number(b.isOpen) - Number(a.isOpen));
+  return all;
 }

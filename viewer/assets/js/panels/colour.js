@@ -19,7 +19,7 @@ const ENDS = /** @type {const} */ (["vmin", "vmax"]);
 export class ColourPanel {
   /** @type {{distribution: Distribution, colouring: Colouring} | undefined} */
   #shown;
-  #map = menu("Colour map", Object.keys(COLOUR_MAPS), (cmap) => store.update({ cmap }));
+  #map = menu("Colour map", COLOUR_MAPS, (cmap) => store.update({ cmap }));
   #log = button("Log", () => toggleFlag("log"));
   #auto = button("Auto", () => store.update({ vmin: undefined, vmax: undefined }));
   #inputs = ["Lowest value", "Highest value"].map((ariaLabel, n) => {
@@ -29,16 +29,18 @@ export class ColourPanel {
     return input;
   });
 
-  /** @param {AbortSignal} lifetime */
-  constructor(lifetime) {
+  /** @param {AbortSignal} lifetime @param {() => Promise<number[]>} fullRange */
+  constructor(lifetime, fullRange) {
     this.surface = new Surface((context, ink) => this.#paint(context, ink), lifetime);
     const { canvas, element } = this.surface;
     element.classList.add("histogram");
     Object.assign(canvas, { tabIndex: -1, ariaLabel: "Histogram of the values in view" });
     canvas.onpointerdown = (event) => this.#drag(event);
-    const full = button("Full", () => {
-      const [vmin, vmax] = this.#shown?.distribution.full(Boolean(store.state.log)) ?? [];
-      store.update({ vmin, vmax });
+    const full = button("Full", async () => {
+      full.ariaBusy = "true";
+      const [vmin, vmax] = await fullRange();
+      full.ariaBusy = "false";
+      if (!lifetime.aborted) store.update({ vmin, vmax });
     });
     this.#log.title = "Logarithmic scale (L)";
     this.#auto.title = "Follow the values in view, without their outliers";
@@ -61,8 +63,8 @@ export class ColourPanel {
       ENDS.every((end) => store.state[end] === undefined),
     );
     this.#inputs.forEach((input, n) => {
-      const text =
-        distribution.min <= distribution.max ? format.rounded(colouring.scale.domain[n], 7) : "";
+      const { domain } = colouring.scale;
+      const text = colouring.hasRange ? format.within(domain[n], domain[1] - domain[0], 6) : "";
       if (document.activeElement !== input) input.value = text;
     });
     this.surface.redraw();
@@ -87,12 +89,8 @@ export class ColourPanel {
     const follow = ({ offsetX }) => {
       const value = scale.from(clamp(offsetX, least, most));
       // As many digits as a pixel tells apart.
-      const digits = clamp(
-        4 + Math.log10(Math.abs(value / (scale.domain[1] - scale.domain[0]))),
-        3,
-        15,
-      );
-      const [vmin, vmax] = ends.with(moved, Number(value.toPrecision(digits)));
+      const short = format.within(value, scale.domain[1] - scale.domain[0], 4);
+      const [vmin, vmax] = ends.with(moved, Number(short));
       store.update({ vmin, vmax });
     };
     canvas.setPointerCapture(event.pointerId);

@@ -4,7 +4,7 @@ import { facts, h, section } from "../ui/dom.js";
 import * as format from "../ui/format.js";
 
 /** @import { OpenArray } from "../data/array.js" */
-/** @import { ArrayNode } from "../data/types.js" */
+/** @import { ArrayNode, GroupNode } from "../data/types.js" */
 
 /** How many entries of a mapping or list are made at a time. */
 const BATCH = 100;
@@ -39,22 +39,40 @@ export function arrayDetails({ node, axes, levels }) {
   );
 }
 
-/** @param {unknown} value @returns {value is object} */
-const isNested = (value) => typeof value === "object" && value !== null;
+/** Nothing unless the node is the root of a collection. @param {ArrayNode | GroupNode} node */
+export const collectionDetails = ({ collection }) =>
+  collection &&
+  section(
+    "Collection",
+    facts([
+      ["Members", format.count(collection.members)],
+      ["Joined along", collection.axis],
+      ["Gaps", collection.gaps.join("\n")],
+    ]),
+  );
 
-/** Nested values are made when they are opened, so that huge metadata costs nothing. @param {[string, unknown]} entry */
-function entryOf([name, value]) {
+/** @param {unknown} value @returns {value is unknown[] | Map<string, unknown>} */
+const isNested = (value) => Array.isArray(value) || value instanceof Map;
+
+/** Text is in quotes, so that it is told from numbers and lists. @param {unknown} value @returns {string} */
+function literal(value) {
+  if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
+  return typeof value === "string" ? `"${value.replace(/["\\]/g, "\\$&")}"` : format.exact(value);
+}
+
+/** Nested values are made when they are opened, so that huge metadata costs nothing. @param {[string | number, unknown]} entry */
+function entryOf([key, value]) {
+  const name = String(key);
   const isShort = Array.isArray(value) && value.length <= 12 && !value.some(isNested);
-  if (!isNested(value) || isShort) return facts([[name, format.exact(value) || '""']]);
-  const size = format.counted(Object.keys(value).length, "item");
+  if (!isNested(value) || isShort) return facts([[name, literal(value)]]);
+  const entries = [...value.entries()];
+  const size = format.counted(entries.length, "item");
   const details = h("details", {}, h("summary", {}, name, h("span", {}, size)));
-  details.addEventListener("toggle", () => details.append(...entriesOf(Object.entries(value))), {
-    once: true,
-  });
+  details.addEventListener("toggle", () => details.append(...entriesOf(entries)), { once: true });
   return details;
 }
 
-/** @param {[string, unknown][]} entries @returns {HTMLElement[]} */
+/** @param {[string | number, unknown][]} entries @returns {HTMLElement[]} */
 function entriesOf(entries) {
   const rest = entries.slice(BATCH);
   const more = h(
@@ -65,8 +83,8 @@ function entriesOf(entries) {
   return [...entries.slice(0, BATCH).map(entryOf), ...(rest.length > 0 ? [more] : [])];
 }
 
-/** @param {Record<string, unknown>} values */
+/** @param {Map<string, unknown>} values */
 export function attributes(values) {
-  const entries = entriesOf(Object.entries(values));
+  const entries = entriesOf([...values]);
   return section("Attributes", ...(entries.length > 0 ? entries : [h("p", "hint", "None")]));
 }

@@ -1,13 +1,16 @@
-// A slider for each axis that the view does not show, with keys and play.
+// A field to type a place in for every axis, and a slider with play for each that is not shown.
 
 import { clamp } from "../data/selection.js";
+import { goTo, indexWith } from "../place.js";
 import { store } from "../state.js";
 import { fill, h, iconButton } from "../ui/dom.js";
 import * as format from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { onKeys } from "../ui/keys.js";
+import { Finder } from "./finder.js";
 
 /** @import { Axis, OpenArray } from "../data/array.js" */
+/** @import { Span } from "../data/types.js" */
 /** @import { Layout } from "../layout.js" */
 /** @import { View } from "../views/controls.js" */
 
@@ -24,8 +27,8 @@ function notches({ grid, length }) {
   return h("div", "notches", ...marks);
 }
 
-/** @param {Axis} axis @param {(at: number) => void} go @param {() => void} togglePlay */
-function slider(axis, go, togglePlay) {
+/** @param {Axis} axis @param {Finder} finder @param {(at: number) => void} go @param {() => void} togglePlay */
+function slider(axis, finder, go, togglePlay) {
   const limits = { min: "0", max: String(axis.length - 1) };
   const track = h("input", { type: "range", ...limits, ariaLabel: axis.name });
   const index = h("input", {
@@ -36,11 +39,8 @@ function slider(axis, go, togglePlay) {
   });
   track.oninput = () => go(track.valueAsNumber);
   index.onchange = () => go(Math.floor(index.valueAsNumber) || 0);
-  const [play, label, marks] = [
-    iconButton("play", "", togglePlay),
-    h("span", "label"),
-    notches(axis),
-  ];
+  const [play, marks] = [iconButton("play", "", togglePlay), notches(axis)];
+  const label = h("span", "label", axis.coordinate && finder.element, format.axisUnits(axis));
   const element = h(
     "div",
     "slider",
@@ -55,7 +55,8 @@ function slider(axis, go, togglePlay) {
   function show(at, isPlaying) {
     track.value = index.value = String(at);
     track.style.setProperty("--done", String(at / (axis.length - 1)));
-    track.ariaValueText = label.textContent = format.label(axis, at);
+    track.ariaValueText = format.label(axis, at);
+    finder.show(at);
     marks.hidden = !store.state.chunks;
     const title = `${isPlaying ? "Pause" : "Play"} ${axis.name}`;
     if (play.title !== title) fill(play, icon(isPlaying ? "pause" : "play"));
@@ -64,8 +65,13 @@ function slider(axis, go, togglePlay) {
   return { element, show };
 }
 
+/** For an axis that the view shows. @param {Axis} axis @param {Finder} finder */
+const field = (axis, finder) =>
+  h("label", {}, h("strong", {}, axis.name), finder.element, format.axisUnits(axis));
+
 export class Sliders {
   element = h("div", "sliders");
+  #problem = h("p", { className: "warning", role: "alert" });
   /** @type {Layout | undefined} */
   #layout;
   /** The axes that have a slider. @type {number[]} */
@@ -78,14 +84,25 @@ export class Sliders {
   constructor(array, view, lifetime) {
     this.axes = array.axes;
     this.view = view;
+    /** @param {number} n */
+    const finder = (n) =>
+      new Finder(array, n, lifetime, {
+        go: (span) => this.#find(array, n, span),
+        report: (problem) => fill(this.#problem, problem),
+      });
+    this.finders = array.axes.map((_, n) => finder(n));
+    this.fields = array.axes.map((axis, n) => field(axis, this.finders[n]));
     this.sliders = array.axes.map((axis, n) =>
       slider(
         axis,
+        finder(n),
         (at) => this.#go(n, at),
         () => this.#togglePlay(n),
       ),
     );
-    this.element.append(...this.sliders.map(({ element }) => element));
+    const places = h("div", "places", h("span", "hint", "Go to"), ...this.fields);
+    fill(this.element, ...this.sliders.map(({ element }) => element), places, this.#problem);
+    this.element.hidden = array.axes.length === 0;
     /** @param {number} by */
     const step = (by) => () =>
       this.#go(this.#active, (this.#layout?.index[this.#active] ?? 0) + by);
@@ -108,7 +125,10 @@ export class Sliders {
       this.#pause();
       this.#active = this.#shown[0] ?? -1;
     }
-    this.element.hidden = this.#shown.length === 0;
+    this.fields.forEach((element, n) => {
+      element.hidden = layout.others.includes(n);
+      this.finders[n].show(layout.isGiven[n] ? layout.index[n] : undefined);
+    });
     this.sliders.forEach(({ element, show }, n) => {
       element.hidden = !this.#shown.includes(n);
       element.classList.toggle("active", n === this.#active);
@@ -121,9 +141,19 @@ export class Sliders {
     if (axis < 0) return;
     if (axis !== this.#active) this.#pause();
     this.#active = axis;
-    store.update({
-      index: this.#layout?.index.with(axis, clamp(at, 0, this.axes[axis].length - 1)),
-    });
+    store.update({ index: indexWith({ [axis]: clamp(at, 0, this.axes[axis].length - 1) }) });
+  }
+
+  /** @param {OpenArray} array @param {number} axis @param {Span} span */
+  #find(array, axis, span) {
+    const layout = this.#layout;
+    if (!layout) return;
+    if (layout.others.includes(axis)) return this.#go(axis, span[0]);
+    const targets = array.axes.map((_, n) => (n === axis ? span : undefined));
+    // In a matrix, the series of a column runs down it.
+    const isMatrix = layout.view === "image" && array.axes.length === 2 && span[1] - span[0] === 1;
+    const series = isMatrix ? { series: true, along: 1 - axis, span: undefined } : {};
+    store.update({ ...series, ...goTo(array, layout, targets) });
   }
 
   #pause() {

@@ -2,6 +2,7 @@
 
 import { token, url } from "../data/api.js";
 import { nameOf } from "../data/nodes.js";
+import { isReal } from "../data/numbers.js";
 
 /** @import { OpenArray } from "../data/array.js" */
 /** @import { Query } from "../data/types.js" */
@@ -11,11 +12,12 @@ export function formatsOf({ dtype, node }, isPicture) {
   const isFixed = dtype !== "string" && dtype !== "bytes";
   const offered = {
     npy: isFixed,
+    netcdf: isReal(dtype),
     csv: true,
     json: true,
     arrow: true,
     raw: isFixed,
-    png: isPicture && !dtype.startsWith("complex"),
+    png: isPicture && isReal(dtype),
     npz: node.sparse,
   };
   return Object.entries(offered).flatMap(([name, isOffered]) => (isOffered ? name : []));
@@ -32,7 +34,7 @@ export const queryFor = (array, { sel, png }, format) => ({
 
 /** Safe in a shell and on any disk. @param {string} path @param {string} format */
 export const fileName = (path, format) =>
-  `${nameOf(path).replace(/^[^\p{L}\p{N}]|[^\p{L}\p{N}._-]/gu, "_")}.${format}`;
+  `${nameOf(path).replace(/^[^\p{L}\p{N}]|[^\p{L}\p{N}._-]/gu, "_")}.${format === "netcdf" ? "nc" : format}`;
 
 /** @typedef {(array: OpenArray, address: (format: string) => string, format: string) => string} Snippet */
 

@@ -1,19 +1,21 @@
 // The sources, groups and arrays. Only the rows in view exist, and groups load as they are reached.
 
+import { forgetNodes } from "../data/nodes.js";
 import { clamp } from "../data/selection.js";
 import { store } from "../state.js";
-import { button, fill, h } from "../ui/dom.js";
+import { fill, h } from "../ui/dom.js";
 import * as format from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { onKeys } from "../ui/keys.js";
-import { Branch, matchingRows, openRows, unfinished } from "./branch.js";
+import { retryAll } from "../ui/status.js";
+import { Branch, descendants, matchingRows, openRows } from "./branch.js";
+import { Search } from "./search.js";
 
 /** @import { Row } from "./branch.js" */
 
 const ROW_HEIGHT = 28;
-/** How many listings a filter, or the way to a node, may ask for before the user asks for more. */
+/** How many listings the way to a node may ask for. */
 const MOST_LISTINGS = 48;
-const LISTINGS_AT_ONCE = 4;
 
 export class Tree {
   filter = h("input", {
@@ -28,21 +30,23 @@ export class Tree {
     { className: "tree", role: "tree", tabIndex: 0, ariaLabel: "Sources" },
     this.#items,
   );
-  #footer = h("div", { className: "tree-footer", role: "status" });
+  #search = new Search(this.#root, () => this.#refresh());
   /** @type {Row[]} */
   #rows = [];
   /** Where the keys are. @type {Branch | undefined} */
   #cursor;
-  #isSearching = false;
 
   /** @param {HTMLElement} container */
   constructor(container) {
-    fill(container, this.filter, this.#list, this.#footer);
+    fill(container, this.filter, this.#list, this.#search.element);
+    addEventListener("retry", () => this.#recover());
     this.#list.onscroll = () => this.#draw();
     new ResizeObserver(() => this.#draw()).observe(this.#list);
     this.filter.oninput = () => {
       this.#list.scrollTop = 0;
-      void this.#search();
+      if (this.#text) void this.#search.start();
+      else this.#search.stop();
+      this.#refresh();
     };
     const enter = () => {
       this.#list.focus();
@@ -79,6 +83,11 @@ export class Tree {
     for (const name of path.split("/")) {
       const parent = branch;
       const find = () => parent.children.find(({ child }) => child.name === name);
+      // The page may well open what could not be listed a moment ago.
+      if (parent.failure || find()?.child.kind === "unreadable") {
+        forgetNodes();
+        await parent.reload();
+      }
       while (!find() && parent.hasMore && listings++ < MOST_LISTINGS) await parent.loadMore();
       if (store.state.path !== path) return;
       const found = find();
@@ -90,22 +99,13 @@ export class Tree {
     this.#moveTo(branch);
   }
 
-  /** Loads more of the tree for the filter to look through. */
-  async #search() {
-    const isFirst = !this.#isSearching;
-    this.#isSearching = true;
-    this.#refresh();
-    if (!isFirst) return;
-    for (let listings = 0; this.#text && listings < MOST_LISTINGS; listings += LISTINGS_AT_ONCE) {
-      await Promise.all(
-        unfinished(this.#root)
-          .slice(0, LISTINGS_AT_ONCE)
-          .map((branch) => branch.loadMore()),
-      );
-      this.#refresh();
-    }
-    this.#isSearching = false;
-    this.#refresh();
+  /** Lists again the groups in which something failed. */
+  async #recover() {
+    const failed = descendants(this.#root).filter((branch) => branch.hasFailed);
+    if (failed.length === 0) return;
+    await Promise.all(failed.map((branch) => branch.reload()));
+    if (this.#text) void this.#search.start();
+    await this.reveal(store.state.path);
   }
 
   /** @param {Branch | undefined} branch @param {boolean} isOpen */
@@ -143,13 +143,7 @@ export class Tree {
     const text = this.#text;
     this.#rows = text ? matchingRows(this.#root, text) : openRows(this.#root);
     this.#items.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
-    const left = text && !this.#isSearching ? unfinished(this.#root).length : 0;
-    fill(
-      this.#footer,
-      text && this.#isSearching && "Searching…",
-      text && !this.#isSearching && this.#rows.length === 0 && h("p", {}, "No name matches."),
-      left > 0 && button(`Search ${format.counted(left, "more group")}`, () => this.#search()),
-    ).ariaBusy = String(this.#isSearching);
+    this.#search.describe(text ? this.#rows.length : undefined);
     this.#draw();
   }
 
@@ -175,9 +169,10 @@ export class Tree {
     if (hasMore) void branch.loadMore().then(() => this.#refresh());
     const text = failure || (hasMore ? "Loading…" : "Nothing listed");
     const className = `item end ${failure && "unreadable"}`;
+    const title = failure && `${failure}\nClick to try again.`;
     return h(
       "div",
-      { className, title: failure, ariaBusy: String(hasMore) },
+      { className, title, ariaBusy: String(hasMore), onmousedown: failure ? retryAll : null },
       h("span", "about", text),
     );
   }

@@ -4,7 +4,7 @@ import { strokeLines } from "./surface.js";
 
 /** @import { Scale } from "./scale.js" */
 /** @import { Ink } from "./surface.js" */
-/** @import { Tick } from "./ticks.js" */
+/** @import { Ticks } from "./ticks.js" */
 
 const TICK = 4;
 /** The widest label on an upright axis. */
@@ -26,6 +26,10 @@ function cut(context, text, width) {
   const kept = Math.max(1, Math.floor((text.length * share - 1) / 2));
   return share >= 1 ? text : `${text.slice(0, kept)}…${text.slice(-kept)}`;
 }
+
+/** @param {string} title @param {Ticks} ticks */
+const withOffset = (title, { offset }) =>
+  [title, offset && `add ${offset}`].filter(Boolean).join(" · ");
 
 export class Frame {
   /** @param {Scale} x @param {Scale} y */
@@ -53,12 +57,18 @@ export class Frame {
     context.restore();
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Ink} ink @param {Tick[]} ticks @param {string} title */
+  /** @param {CanvasRenderingContext2D} context @param {Ink} ink @param {string} text */
+  drawNote(context, ink, text) {
+    Object.assign(context, { fillStyle: ink.muted, textAlign: "center", textBaseline: "middle" });
+    context.fillText(text, (this.left + this.right) / 2, (this.top + this.bottom) / 2);
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {Ink} ink @param {Ticks} ticks @param {string} title */
   drawBottomAxis(context, ink, ticks, title) {
     const { bottom } = this;
     Object.assign(context, { fillStyle: ink.muted, textAlign: "center", textBaseline: "top" });
     let taken = -Infinity;
-    for (const { pixel, text } of ticks.toSorted((a, b) => a.pixel - b.pixel)) {
+    for (const { pixel, text } of ticks.marks.toSorted((a, b) => a.pixel - b.pixel)) {
       const shown = cut(context, text, 1.5 * LABEL_WIDTH);
       const half = context.measureText(shown).width / 2;
       if (pixel - half < taken) continue;
@@ -67,11 +77,11 @@ export class Frame {
       strokeLines(context, ink.muted, [[pixel, bottom, pixel, bottom + TICK]]);
     }
     context.fillStyle = ink.text;
-    context.fillText(title, (this.left + this.right) / 2, bottom + 26);
+    context.fillText(withOffset(title, ticks), (this.left + this.right) / 2, bottom + 26);
   }
 
   /**
-   * @param {CanvasRenderingContext2D} context @param {Ink} ink @param {Tick[]} ticks @param {string} title
+   * @param {CanvasRenderingContext2D} context @param {Ink} ink @param {Ticks} ticks @param {string} title
    * @param {number} [edge] Where the axis stands.
    * @param {1 | -1} [side] Whether its labels go to the right or to the left.
    */
@@ -81,7 +91,7 @@ export class Frame {
     const beyond = side < 0 ? edge : context.canvas.clientWidth - edge;
     const room = Math.min(LABEL_WIDTH, beyond - TICK - 4 - TITLE_WIDTH);
     let widest = 0;
-    for (const { pixel, text } of ticks) {
+    for (const { pixel, text } of ticks.marks) {
       const shown = cut(context, text, SQUEEZE * room);
       widest = Math.max(widest, Math.min(room, context.measureText(shown).width));
       context.fillText(shown, edge + side * (TICK + 4), pixel, room);
@@ -94,7 +104,11 @@ export class Frame {
     );
     context.rotate(-Math.PI / 2);
     Object.assign(context, { fillStyle: ink.text, textAlign: "center" });
-    context.fillText(cut(context, title, Math.max(this.y.pixels + 30, 150)), 0, 0);
+    context.fillText(
+      withOffset(cut(context, title, Math.max(this.y.pixels + 30, 150)), ticks),
+      0,
+      0,
+    );
     context.restore();
   }
 }

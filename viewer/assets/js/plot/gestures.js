@@ -33,6 +33,9 @@ export function watchGestures(surface, on) {
   /** @param {Point} a @param {Point} b */
   const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
 
+  /** A finger does not hover: what it taps is picked. @param {PointerEvent} event @param {Point} point */
+  const hover = (event, point) => on.hover(event.pointerType === "touch" ? undefined : point);
+
   canvas.onpointerdown = (event) => {
     if (event.button !== 0) return;
     canvas.setPointerCapture(event.pointerId);
@@ -40,7 +43,7 @@ export function watchGestures(surface, on) {
   };
   canvas.onpointermove = (event) => {
     const [from, to] = [pressed.get(event.pointerId), pointOf(event)];
-    if (!from) return on.hover(to);
+    if (!from) return hover(event, to);
     isDrag ||= distance(from, to) > SLOP;
     if (!isDrag) return;
     pressed.set(event.pointerId, to);
@@ -80,10 +83,7 @@ export function watchGestures(surface, on) {
     "=": controls.zoomIn,
     "-": controls.zoomOut,
     0: controls.fit,
-    Enter() {
-      on.pick(middle());
-      on.hover(middle());
-    },
+    Enter: () => on.pick(middle()),
   });
   return controls;
 }

@@ -32,6 +32,8 @@ import { axisTicks, valueTicks } from "./ticks.js";
 
 /** A longer line is read with a step. */
 const MOST_VALUES = 2 ** 20;
+/** A curve outlives its subject by no more than this, which keeps play from flickering. */
+const GRACE_MS = 80;
 
 /** @param {Subject} subject */
 const keyOf = ({ axis, index, part }) => `${select(index, { [axis]: ":" })} ${part}`;
@@ -65,39 +67,62 @@ export class LinePlot {
   #subject;
   /** What was asked for last. @type {Omit<Series, "values" | "plan"> | undefined} */
   #asked;
-  /** @type {Point | undefined} */
-  #pointer;
+  #staleTimer = 0;
 
   /**
    * @param {OpenArray} array @param {AbortSignal} lifetime
-   * @param {{span: (span: Span | undefined) => void, pick?: (index: number) => void, loaded: () => void}} on
+   * @param {{span: (span: Span | undefined) => void, pick: (index: number) => void, loaded: () => void}} on
    */
   constructor(array, lifetime, on) {
     this.array = array;
     this.on = on;
     this.latest = new Latest(this.status, lifetime);
     this.readout = new Readout(array, lifetime);
-    this.surface = new Surface((context, ink) => this.#paint(context, ink), lifetime);
+    this.surface = new Surface(
+      (context, ink) => this.#paint(context, ink),
+      lifetime,
+      () => this.#refresh(),
+    );
     this.surface.element.append(this.readout.element, this.status.element);
     this.controls = watchGestures(this.surface, {
       move: ({ anchor, shift, zoom }) => {
         if (!this.#subject) return;
+        this.readout.isResting = false;
         const x = this.#xScale(this.#subject);
         const { length } = array.axes[this.#subject.axis];
         on.span(x.moved(x.range, { anchor: anchor.x, shift: shift.x, zoom }, length));
       },
       fit: () => on.span(undefined),
-      pick: (point) => this.#subject && on.pick?.(this.#indexAt(this.#subject, point)),
-      hover: (point) => this.#hover(point),
+      pick: (point) => {
+        this.readout.isResting = true;
+        if (this.#subject) on.pick(this.#indexAt(this.#subject, point));
+      },
+      hover: (point) => {
+        this.readout.hover(point);
+        this.#refresh();
+      },
     });
   }
 
   /** @param {Subject} subject */
   show(subject) {
     const { array } = this;
-    const { axis, index, part } = (this.#subject = subject);
+    const { axis } = (this.#subject = subject);
     this.surface.canvas.ariaLabel = `${array.name} along ${array.axes[axis].name}`;
-    this.surface.redraw();
+    this.#read(subject);
+    this.#refresh();
+  }
+
+  /** Takes the curve away, and ends its request. */
+  clear() {
+    this.latest.cancel();
+    this.#subject = this.series = undefined;
+    this.#refresh();
+  }
+
+  /** @param {Subject} subject */
+  #read(subject) {
+    const [{ array }, { axis, index, part }] = [this, subject];
     const [start, stop] = covering(subject.span);
     const step = 2 ** Math.max(0, Math.ceil(Math.log2((stop - start) / MOST_VALUES)));
     const asked = { key: keyOf(subject), axis, start: start - (start % step), stop, step };
@@ -108,6 +133,7 @@ export class LinePlot {
       this.status.phase === "failed" && JSON.stringify(known) !== JSON.stringify(asked);
     if (covers && known.step <= step && !isRetry) return;
     this.#asked = asked;
+    this.#staleTimer ||= setTimeout(() => this.#dropStale(), GRACE_MS);
     const sel = select(index, { [axis]: range(asked.start, stop, step) });
     void this.latest.run(async (signal) => {
       try {
@@ -115,14 +141,17 @@ export class LinePlot {
         array.budget.admit(plan);
         const values = await readNumbers(array, array.query(sel), part, signal);
         this.series = { ...asked, values, plan };
-      } catch (error) {
-        if (!signal.aborted && this.series?.key !== asked.key) this.series = undefined;
-        throw error;
       } finally {
-        this.surface.redraw();
-        this.on.loaded();
+        if (!signal.aborted) this.#dropStale();
       }
     });
+  }
+
+  #dropStale() {
+    clearTimeout(this.#staleTimer);
+    this.#staleTimer = 0;
+    if (!this.#subject || this.series?.key !== keyOf(this.#subject)) this.series = undefined;
+    this.#refresh();
   }
 
   /** @param {Subject} subject */
@@ -137,14 +166,19 @@ export class LinePlot {
     return clamp(Math.floor(this.#xScale(subject).from(point.x)), start, stop - 1);
   }
 
-  /** @param {Point | undefined} point */
-  #hover(point) {
-    const subject = this.#subject;
-    this.#pointer = this.status.phase === "ready" ? point : undefined;
-    this.surface.redraw();
-    if (!this.#pointer || !subject) return this.readout.hide();
-    const index = subject.index.with(subject.axis, this.#indexAt(subject, this.#pointer));
-    this.readout.show(index, Boolean(subject.chunks), this.#pointer, this.surface);
+  /** Brings the canvas, the caption and the readout up to date. */
+  #refresh() {
+    const [subject, { readout, surface }] = [this.#subject, this];
+    surface.redraw();
+    this.on.loaded();
+    // Where there is no curve, even one value may be an expensive read.
+    if (!subject || !this.series) return readout.hide();
+    const [{ axis, index, span }, { pointer }] = [subject, readout];
+    const isResting = readout.isResting && span[0] < index[axis] + 1 && index[axis] < span[1];
+    if (!pointer && !isResting) return readout.hide();
+    const at = pointer ? this.#indexAt(subject, pointer) : index[axis];
+    const point = pointer ?? { x: this.#xScale(subject).to(at + 0.5), y: 0 };
+    readout.show(index.with(axis, at), Boolean(subject.chunks), point, surface);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {Ink} ink */
@@ -166,20 +200,21 @@ export class LinePlot {
     );
     const y = new Scale([padded.from(bottom), padded.from(top)], [bottom, top], log);
     const frame = new Frame(x, y);
-    const ticks = low <= high ? valueTicks(y, 40) : [];
+    const ticks = low <= high ? valueTicks(y, 40) : { marks: [] };
     /** @param {number} place */
     const upright = (place) => [x.to(place), top, x.to(place), bottom];
     strokeLines(
       context,
       ink.faint,
-      ticks.map(({ pixel }) => [frame.left, pixel, frame.right, pixel]),
+      ticks.marks.map(({ pixel }) => [frame.left, pixel, frame.right, pixel]),
     );
     strokeLines(context, ink.line, [[frame.left, bottom, frame.right, bottom]]);
     frame.clip(context, () => {
       const boundaries = subject.chunks ? axis.grid?.boundaries(x.domain, x.pixels / 4) : null;
       strokeLines(context, ink.line, (boundaries ?? []).map(upright));
-      if (this.#pointer)
-        strokeLines(context, ink.muted, [upright(this.#indexAt(subject, this.#pointer) + 0.5)]);
+      const { pointer } = this.readout;
+      if (pointer)
+        strokeLines(context, ink.muted, [upright(this.#indexAt(subject, pointer) + 0.5)]);
       drawCurve(context, ink, columns, y, x.slope * series.step > 10);
       context.setLineDash([3, 3]);
       if (subject.marked)
@@ -187,11 +222,7 @@ export class LinePlot {
     });
     frame.drawBottomAxis(context, ink, axisTicks(axis, x, 70), format.axisTitle(axis));
     frame.drawUprightAxis(context, ink, ticks, format.symbol(array.units));
-    if (low > high) {
-      const text = log ? "No value here is positive" : "Every value here is missing";
-      context.textAlign = "center";
-      context.fillText(text, (frame.left + frame.right) / 2, (top + bottom) / 2);
-    }
+    if (low > high) frame.drawNote(context, ink, `No value here is ${log ? "positive" : "finite"}`);
   }
 }
 

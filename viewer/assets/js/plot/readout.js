@@ -1,4 +1,5 @@
-// The exact value under the pointer. It is read from the array itself, whatever was drawn.
+// The exact value under the pointer, or at the place that was just picked. It is read
+// from the array itself, whatever was drawn.
 
 import { select } from "../data/selection.js";
 import { facts, fill, h } from "../ui/dom.js";
@@ -22,11 +23,29 @@ export class Readout {
   #wanted;
   #shownKey = "";
   #isReading = false;
+  /** Where the mouse is. @type {Point | undefined} */
+  pointer;
+  /** Whether it belongs at the picked place while there is no pointer. */
+  isResting = false;
+  #pickedKey = "";
 
   /** @param {OpenArray} array @param {AbortSignal} lifetime */
   constructor(array, lifetime) {
     this.array = array;
     this.lifetime = lifetime;
+  }
+
+  /** @param {Point | undefined} point */
+  hover(point) {
+    this.pointer = point;
+    if (point) this.isResting = false;
+  }
+
+  /** A new place brings the readout to it. @param {number[] | undefined} picked */
+  track(picked) {
+    const key = picked?.join() ?? "";
+    if (key !== this.#pickedKey) this.isResting = picked !== undefined;
+    this.#pickedKey = key;
   }
 
   hide() {
@@ -40,10 +59,11 @@ export class Readout {
    * @param {{width: number, height: number}} room
    */
   show(index, withChunk, point, room) {
-    const x =
+    const beside =
       point.x > Math.max(room.width / 2, room.width - 340)
         ? `${point.x - 14}px - 100%`
         : `${point.x + 14}px`;
+    const x = `clamp(0px, ${beside}, ${room.width}px - 100%)`;
     const y = point.y > room.height / 2 ? `${point.y - 14}px - 100%` : `${point.y + 14}px`;
     this.element.style.translate = `calc(${x}) calc(${y})`;
     this.#wanted = { index, withChunk };
@@ -54,11 +74,15 @@ export class Readout {
   async #follow() {
     const { array } = this;
     this.#isReading = true;
+    this.element.ariaBusy = "true";
     while (this.#wanted && JSON.stringify(this.#wanted) !== this.#shownKey) {
       const { index, withChunk } = this.#wanted;
       this.#shownKey = JSON.stringify(this.#wanted);
       const [value, units] = await array.exact(select(index), this.lifetime).then(
-        (data) => [format.exact(data, array.dtype), format.symbol(array.units)],
+        ([data]) => [
+          format.exact(data, array.dtype),
+          array.hasDates ? "" : format.symbol(array.units),
+        ],
         (error) => ["", error.message],
       );
       // The pointer has left meanwhile.
@@ -77,5 +101,6 @@ export class Readout {
       this.element.hidden = false;
     }
     this.#isReading = false;
+    this.element.ariaBusy = "false";
   }
 }

@@ -2,6 +2,7 @@
 
 import { ApiError } from "../data/api.js";
 import { Expensive } from "../data/cost.js";
+import { forgetNodes } from "../data/nodes.js";
 import { button, fill, h } from "./dom.js";
 import * as format from "./format.js";
 
@@ -22,6 +23,14 @@ const TITLES = {
 export const notice = (title, detail, action) =>
   h("div", "notice", h("strong", {}, title), h("p", {}, detail), action);
 
+/** Raises `retry` on the window. What fails together recovers together, so all of it listens. */
+export function retryAll() {
+  forgetNodes();
+  dispatchEvent(new Event("retry"));
+}
+
+export const retryButton = () => button("Try again", retryAll);
+
 export class Status {
   element = h("div", { className: "status", role: "status" });
   /** @type {"loading" | "ready" | "failed"} */
@@ -35,19 +44,18 @@ export class Status {
     this.#set("ready");
   }
 
-  /** @param {unknown} error @param {() => void} retry */
-  fail(error, retry) {
+  /** @param {unknown} error @param {() => void} [resume] Goes on with a read that has been allowed. */
+  fail(error, resume) {
     if (error instanceof Expensive) {
       const go = () => {
         error.allow();
-        retry();
+        resume?.();
       };
       const detail = `It would decode ${format.cost(error.plan)}. Zooming in may cost less.`;
       this.#set("failed", notice("This is a large read", detail, button("Read it anyway", go)));
     } else {
       const title = (error instanceof ApiError && TITLES[error.status]) || "This cannot be shown";
-      const detail = error instanceof Error ? error.message : String(error);
-      this.#set("failed", notice(title, detail, button("Try again", retry)));
+      this.#set("failed", notice(title, format.reason(error), retryButton()));
     }
   }
 
@@ -82,7 +90,10 @@ export class Latest {
       await work(signal);
       if (!signal.aborted) this.status.ready();
     } catch (error) {
-      if (!signal.aborted) this.status.fail(error, () => this.run(work));
+      if (signal.aborted) return;
+      const again = () => this.run(work);
+      this.status.fail(error, again);
+      addEventListener("retry", again, { signal });
     }
   }
 }

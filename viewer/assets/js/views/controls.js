@@ -82,7 +82,7 @@ export function partMenu(array) {
   return { element: select, update: () => (select.value = currentPart()) };
 }
 
-/** @typedef {"chunks" | "log" | "flip" | "stretch" | "stored"} Flag */
+/** @typedef {"chunks" | "log" | "flip" | "stretch" | "blend" | "series" | "stored"} Flag */
 
 /** @param {Flag} name @param {boolean} [byDefault] */
 export function toggleFlag(name, byDefault = false) {

@@ -1,14 +1,15 @@
-// A plane of the array as a picture.
+// A plane of the array as a picture. What is in view depends on the URL, and not on the window.
 
 import { cheapOpening } from "../data/cost.js";
-import { nameOf } from "../data/nodes.js";
+import { blendedAxes } from "../data/levels.js";
 import { covering, range, select } from "../data/selection.js";
-import { Colouring, Distribution } from "../image/colouring.js";
+import { tilingNotes } from "../image/caption.js";
 import { TileLoader } from "../image/loader.js";
 import * as paint from "../image/paint.js";
+import { ColourRange } from "../image/range.js";
 import { Tiling } from "../image/tiling.js";
 import { Viewport } from "../image/viewport.js";
-import { ColourPanel } from "../panels/colour.js";
+import { indexWith } from "../place.js";
 import { margins } from "../plot/frame.js";
 import { watchGestures } from "../plot/gestures.js";
 import { Readout } from "../plot/readout.js";
@@ -19,7 +20,7 @@ import { h } from "../ui/dom.js";
 import * as format from "../ui/format.js";
 import { Latest, Status } from "../ui/status.js";
 import * as controls from "./controls.js";
-import { SeriesPanel } from "./series.js";
+import { SeriesPanel, opensByDefault } from "./series.js";
 
 /** @import { OpenArray } from "../data/array.js" */
 /** @import { Span } from "../data/types.js" */
@@ -29,56 +30,68 @@ import { SeriesPanel } from "./series.js";
 
 /** A plane that is longer than this for its width is stretched to fill the view. */
 const LONGEST_UNSTRETCHED = 5;
+/** The pixels for which an opening zoom is sought, so that every window finds the same. @type {Span} */
+const TYPICAL_ROOM = [0, 1024];
 
 export class ImageView {
   status = new Status();
   #caption = h("p", "caption");
-  #distribution = new Distribution([]);
-  #colouring = new Colouring(store.state, this.#distribution);
-  /** @type {Viewport | undefined} */
-  #viewport;
-  /** @type {Point | undefined} */
-  #pointer;
+  #lag = h("p", { className: "lag", hidden: true }, "Loading. This is still the last plane.");
+  /** @type {{viewport: Viewport, tiling: Tiling} | undefined} */
+  #shown;
   /** The axes that an opening zoom was sought for, and whether it has been found. */
   #opening = { axes: "", isDone: false };
-  #isPlaying = false;
 
   /** @param {OpenArray} array @param {Layout} layout @param {AbortSignal} lifetime */
   constructor(array, layout, lifetime) {
     this.array = array;
     this.layout = layout;
     this.opener = new Latest(this.status, lifetime);
+    /** @type {TileLoader} */
     this.loader = new TileLoader(array, this.status, lifetime, (isWhole) =>
       // A new range colours every tile again, so it waits for the last, once there is a range.
-      this.#recolour(isWhole || this.#distribution.sorted.length === 0),
+      isWhole || !this.colours.colouring.hasRange ? this.colours.measure() : this.#refresh(),
     );
+    const inView = () => ({ tiles: this.loader.shown, visible: this.#visible, sel: this.#sel });
+    /** @type {ColourRange} */
+    this.colours = new ColourRange(array, lifetime, inView, () => this.#refresh());
+    this.panel = this.colours.panel.element;
     this.readout = new Readout(array, lifetime);
     this.series = new SeriesPanel(array, lifetime);
-    this.colourPanel = new ColourPanel(lifetime);
-    this.panel = this.colourPanel.element;
-    // Through the store, because the selection changes with the size.
+    // Through the store, because the selection is not known before the first size.
     this.surface = new Surface(
       (context, ink) => this.#paint(context, ink),
       lifetime,
       () => store.update({}),
     );
-    this.surface.element.append(this.#caption, this.readout.element, this.status.element);
-    this.element = h("div", "view image", this.surface.element, this.series.element);
+    const { element } = this.surface;
+    element.append(this.#caption, this.#lag, this.readout.element, this.status.element);
+    this.element = h("div", "view image", element, this.series.element);
     const zoom = watchGestures(this.surface, {
-      move: (move) => store.update({ box: this.#viewport?.moved(move) }),
-      fit: () => store.update({ box: undefined }),
-      pick: (point) => {
-        const index = this.#indexAt(point);
-        if (index) store.update({ index, series: true, cell: undefined });
+      move: (move) => {
+        this.readout.isResting = false;
+        store.update({ box: this.#shown?.viewport.moved(move) });
       },
-      hover: (point) => this.#hover(point),
+      fit: () => store.update({ box: undefined }),
+      pick: (point) => this.#pick(point),
+      hover: (point) => {
+        this.readout.hover(point);
+        this.#showReadout();
+        if (store.state.chunks) this.surface.redraw();
+      },
     });
+    const { flagToggle } = controls;
+    this.blend = flagToggle("blend", "Blend", "Also use levels that merge neighbouring planes");
     this.tools = [
       controls.planeMenus(array, ["Y", "X"]),
       controls.partMenu(array),
+      this.blend,
+      flagToggle("series", "Series", "Plot through a point", () =>
+        opensByDefault(array, this.layout),
+      ),
       controls.chunksToggle(),
-      controls.flagToggle("stretch", "Stretch", "Fill the view", () => this.#stretchesByDefault()),
-      controls.flagToggle("flip", "Flip", "Turn the picture upside down"),
+      flagToggle("stretch", "Stretch", "Fill the view", () => this.#stretchesByDefault()),
+      flagToggle("flip", "Flip", "Turn the picture upside down"),
       controls.zoomButtons(zoom),
     ];
   }
@@ -89,163 +102,177 @@ export class ImageView {
   }
 
   get #isUpward() {
-    return Boolean(this.#axes[1].labels?.upward) !== Boolean(store.state.flip);
+    return this.#axes[1].upward !== Boolean(store.state.flip);
+  }
+
+  /** An element's height over its width, if both are known in one unit. */
+  get #aspect() {
+    const [x, y] = this.#axes;
+    return x.spacing && y.spacing && x.units === y.units ? y.spacing / x.spacing : undefined;
+  }
+
+  get #visible() {
+    return this.#shown?.viewport.scales.map(({ domain }) => domain) ?? [];
+  }
+
+  get #sel() {
+    const [{ x, y, index }, [across, down]] = [this.layout, this.#visible.map(covering)];
+    return across && select(index, { [x]: range(...across), [y]: range(...down) });
+  }
+
+  /** The picked element, across and down. */
+  get #marker() {
+    const { x, y, index, isGiven } = this.layout;
+    return isGiven[x] || isGiven[y] || store.state.series ? [index[x], index[y]] : undefined;
+  }
+
+  /** The levels that hold this very plane. */
+  get #exactLevels() {
+    const { x, y } = this.layout;
+    return this.array.levels.filter((level) => blendedAxes(level, [x, y]).length === 0);
   }
 
   #stretchesByDefault() {
     const lengths = this.#axes.map((axis) => axis.length);
     const isLong = Math.max(...lengths) > LONGEST_UNSTRETCHED * Math.min(...lengths);
-    const isSpace = this.#axes.every((axis) => axis.spacing);
-    return (
-      !isSpace &&
-      (isLong || this.array.node.sparse || this.#axes.some((axis) => /time/i.test(axis.name)))
-    );
+    const hasTime = this.#axes.some((axis) => axis.role === "time");
+    return !this.#aspect && (isLong || this.array.node.sparse || hasTime);
   }
 
-  /** @param {number[] | undefined} box */
-  #viewportOf(box) {
-    const { width, height } = this.surface;
-    const margin = margins(width, true);
-    const [x, y] = this.#axes;
-    const aspect = x.spacing && y.spacing ? y.spacing / x.spacing : 1;
-    const isStretched = store.state.stretch ?? this.#stretchesByDefault();
-    /** @type {Span[]} */
-    const room = [
-      [margin.left, Math.max(width - margin.right, margin.left + 32)],
-      [margin.top, Math.max(height - margin.bottom, margin.top + 32)],
-    ];
-    return new Viewport(
-      room,
-      [x.length, y.length],
-      box,
-      isStretched ? undefined : aspect,
-      this.#isUpward,
-    );
-  }
-
-  /** @param {Viewport} viewport */
-  #tilingOf({ scales }) {
+  /** @param {Span[]} room In pixels. @param {number[] | undefined} box */
+  #arrange(room, box) {
     const { x, y, index } = this.layout;
-    const plane = { axes: [x, y], index, part: controls.currentPart() };
-    return new Tiling(
-      this.array.levels,
-      plane,
-      scales.map((s) => s.domain),
-      scales.map((s) => s.pixels),
+    const isStretched = store.state.stretch ?? this.#stretchesByDefault();
+    const lengths = this.#axes.map((axis) => axis.length);
+    const aspect = isStretched ? undefined : (this.#aspect ?? 1);
+    const viewport = new Viewport(room, lengths, box, aspect, this.#isUpward);
+    const tiling = new Tiling(
+      store.state.blend ? this.array.levels : this.#exactLevels,
+      { axes: [x, y], index, part: controls.currentPart() },
+      viewport.scales.map((scale) => scale.domain),
+      viewport.scales.map((scale) => scale.pixels),
     );
+    return { viewport, tiling };
   }
 
   /** @param {Layout} layout */
   update(layout) {
     this.layout = layout;
     this.series.update(layout);
-    if (!this.surface.width) return;
+    this.blend.element.hidden = this.#exactLevels.length === this.array.levels.length;
+    const { width, height, canvas } = this.surface;
+    if (!width) return;
     const [x, y] = this.#axes;
-    this.surface.canvas.ariaLabel = `${this.array.name}, ${y.name} by ${x.name}`;
+    canvas.ariaLabel = `${this.array.name}, ${y.name} by ${x.name}`;
     const axes = [layout.x, layout.y].join();
     if (this.#opening.axes !== axes) this.#open(axes);
     if (!this.#opening.isDone) return;
-    this.#viewport = this.#viewportOf(store.state.box);
-    const tiling = this.#tilingOf(this.#viewport);
-    this.loader.want(tiling);
-    this.#describe(tiling, this.#viewport);
-    this.#recolour(false);
+    const [{ left, right, top, bottom }, before] = [margins(width, true), this.#visible.join()];
+    /** @type {Span[]} */
+    const room = [
+      [left, Math.max(width - right, left + 32)],
+      [top, Math.max(height - bottom, top + 32)],
+    ];
+    this.#shown = this.#arrange(room, store.state.box);
+    if (this.#visible.join() !== before) this.colours.measureAtRest();
+    this.readout.track(this.#marker);
+    this.loader.want(this.#shown.tiling);
+    this.colours.recolour();
   }
 
-  /** Zooms in until the view is cheap, unless the URL says where to look. @param {string} axes */
+  /** Zooms in on the URL's index until the view is cheap, unless there is a box. @param {string} axes */
   #open(axes) {
     const opening = (this.#opening = { axes, isDone: store.state.box !== undefined });
-    this.#viewport = undefined;
+    this.#shown = undefined;
     this.loader.stop();
+    this.colours.measure();
     if (opening.isDone) return this.opener.cancel();
     void this.opener.run(async (signal) => {
       const lengths = this.#axes.map((axis) => axis.length);
-      const spans = await cheapOpening(lengths, 0.5, (tried) => {
-        const tiling = this.#tilingOf(this.#viewportOf(tried.flat()));
+      const centre = this.#marker ?? lengths.map((length) => Math.floor(length / 2));
+      const spans = await cheapOpening(lengths, centre, (tried) => {
+        const { tiling } = this.#arrange([TYPICAL_ROOM, TYPICAL_ROOM], tried.flat());
         return this.array.plan(tiling.sel(tiling.tiles()), signal, tiling.level.path);
       });
       opening.isDone = true;
       this.opener.cancel();
-      store.update({ box: spans?.flat() });
+      store.update(spans ? { box: spans.flat(), sel: store.state.sel } : {});
     });
   }
 
-  /** @param {Tiling} tiling @param {Viewport} viewport */
-  #describe({ level, steps }, { frame }) {
-    const isGridHidden = store.state.chunks && !paint.gridLines(frame, this.#axes);
-    const notes = [
-      level.path !== this.array.path && `Level ${nameOf(level.path)}`,
-      steps.some((step) => step > 1) && `One value in ${format.shape(steps.toReversed())}`,
-      isGridHidden && "Zoom in to see the chunks",
+  /** Brings the canvas, its notes and the readout up to date. */
+  #refresh() {
+    const [shown, { colouring, distribution }] = [this.#shown, this.colours];
+    const notes = shown && [
+      ...tilingNotes(this.array, shown.tiling),
+      colouring.scale.log && distribution.min <= 0 && "Values of 0 or less are left out",
+      store.state.chunks &&
+        !paint.gridLines(shown.viewport.frame, this.#axes) &&
+        "Zoom in to see the chunks",
     ];
-    this.#caption.textContent = notes.filter(Boolean).join(" · ");
-  }
-
-  /** While planes are played, their colours stay comparable. @param {boolean} isPlaying */
-  setPlaying(isPlaying) {
-    this.#isPlaying = isPlaying;
-    if (!isPlaying) this.#recolour(true);
-  }
-
-  /** @param {boolean} isRangeDue */
-  #recolour(isRangeDue) {
-    if (isRangeDue && !this.#isPlaying) this.#distribution = new Distribution(this.loader.shown);
-    this.#colouring = new Colouring(store.state, this.#distribution);
-    this.colourPanel.show(this.#distribution, this.#colouring);
-    this.#hover(this.#pointer);
+    this.#caption.textContent = notes?.filter(Boolean).join(" · ") ?? "";
+    this.#lag.hidden = !shown || !this.loader.lags(shown.tiling);
+    this.#showReadout();
     this.surface.redraw();
   }
 
+  /** @param {boolean} isPlaying */
+  setPlaying(isPlaying) {
+    this.colours.isPlaying = isPlaying;
+    if (!isPlaying) this.colours.measure();
+  }
+
   selection() {
-    if (!this.#viewport) return undefined;
-    const { x, y, index } = this.layout;
-    const [across, down] = this.#viewport.scales.map(({ domain }) => covering(domain));
-    const ranges = { [x]: range(...across), [y]: range(...down) };
-    const reversed = `${down[1] - 1}:${down[0] > 0 ? down[0] - 1 : ""}:-1`;
-    const { cmap, scale } = this.#colouring;
-    const png = {
-      sel: select(index, this.#isUpward && y < x ? { ...ranges, [y]: reversed } : ranges),
-      cmap,
-      vmin: scale.domain[0],
-      vmax: scale.domain[1],
-      scale: store.state.log ? "log" : undefined,
-    };
-    return { sel: select(index, ranges), png };
+    if (!this.#shown) return undefined;
+    const [{ x, y }, { cmap, scale }, sel] = [this.layout, this.colours.colouring, this.#sel];
+    const [vmin, vmax] = scale.domain;
+    const turned = { order: `${y},${x}`, origin: this.#isUpward ? "lower" : "upper" };
+    return { sel, png: { sel, ...turned, cmap, vmin, vmax, scale: scale.log ? "log" : undefined } };
   }
 
-  /** @param {Point | undefined} point */
-  #indexAt(point) {
-    const frame = this.#viewport?.frame;
+  /** The element under a point, across and down. @param {Point | undefined} point */
+  #elementAt(point) {
+    const frame = this.#shown?.viewport.frame;
     if (!point || !frame?.contains(point)) return undefined;
-    const { x, y, index } = this.layout;
-    return index
-      .with(x, Math.floor(frame.x.from(point.x)))
-      .with(y, Math.floor(frame.y.from(point.y)));
+    return [frame.x.from(point.x), frame.y.from(point.y)].map(Math.floor);
   }
 
-  /** @param {Point | undefined} point */
-  #hover(point) {
-    this.#pointer = point;
-    const { chunks = false } = store.state;
+  /** @param {Point} point */
+  #pick(point) {
+    const [element, { x, y }] = [this.#elementAt(point), this.layout];
+    this.readout.isResting = element !== undefined;
+    if (!element) return this.#showReadout();
+    store.update({ index: indexWith({ [x]: element[0], [y]: element[1] }), cell: undefined });
+  }
+
+  #showReadout() {
+    const [{ readout, layout }, frame] = [this, this.#shown?.viewport.frame];
+    const marker = readout.isResting ? this.#marker : undefined;
+    const element = readout.pointer ? this.#elementAt(readout.pointer) : marker;
     // Where there is no picture, even one value may be an expensive read.
-    const index =
-      this.status.phase !== "failed" && this.loader.shown.length > 0 && this.#indexAt(point);
-    if (point && index) this.readout.show(index, chunks, point, this.surface);
-    else this.readout.hide();
-    if (chunks) this.surface.redraw();
+    const hasPicture = this.status.phase !== "failed" && this.loader.shown.length > 0;
+    const isInView = this.#visible.every(
+      ([low, high], n) => element && low < element[n] + 1 && element[n] < high,
+    );
+    if (!frame || !element || !hasPicture || !isInView) return readout.hide();
+    const point = readout.pointer ?? {
+      x: frame.x.to(element[0] + 0.5),
+      y: frame.y.to(element[1] + 0.5),
+    };
+    const index = layout.index.with(layout.x, element[0]).with(layout.y, element[1]);
+    readout.show(index, Boolean(store.state.chunks), point, this.surface);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {Ink} ink */
   #paint(context, ink) {
-    if (!this.#viewport) return;
-    const { frame } = this.#viewport;
-    const [{ x, y, index }, axes, { shown }] = [this.layout, this.#axes, this.loader];
+    if (!this.#shown) return;
+    const { frame } = this.#shown.viewport;
+    const [axes, { shown }, { colouring, distribution }] = [this.#axes, this.loader, this.colours];
     frame.clip(context, () => {
-      paint.drawTiles(context, frame, shown, this.#colouring);
-      const pointed = this.#indexAt(this.#pointer);
+      paint.drawTiles(context, frame, shown, colouring);
       if (store.state.chunks)
-        paint.drawGrid(context, frame, axes, pointed && [pointed[x], pointed[y]]);
-      if (store.state.series) paint.drawMarker(context, frame, [index[x], index[y]]);
+        paint.drawGrid(context, frame, axes, this.#elementAt(this.readout.pointer));
+      if (this.#marker) paint.drawMarker(context, frame, this.#marker);
       Object.assign(context, {
         globalCompositeOperation: "destination-over",
         fillStyle: ink.faint,
@@ -254,15 +281,9 @@ export class ImageView {
     });
     frame.drawBottomAxis(context, ink, axisTicks(axes[0], frame.x, 80), format.axisTitle(axes[0]));
     frame.drawUprightAxis(context, ink, axisTicks(axes[1], frame.y, 50), format.axisTitle(axes[1]));
-    if (this.#distribution.min <= this.#distribution.max) {
-      paint.drawColourBar(context, ink, frame, this.#colouring, format.symbol(this.array.units));
-    } else if (shown.length > 0 && this.status.phase === "ready") {
-      context.textAlign = "center";
-      context.fillText(
-        "Every value here is missing",
-        (frame.left + frame.right) / 2,
-        (frame.top + frame.bottom) / 2,
-      );
-    }
+    if (colouring.hasRange)
+      paint.drawColourBar(context, ink, frame, colouring, format.symbol(this.array.units));
+    if (distribution.isMissing && this.status.phase === "ready")
+      frame.drawNote(context, ink, "Every value here is missing");
   }
 }

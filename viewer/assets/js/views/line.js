@@ -3,6 +3,7 @@
 import { cheapOpening } from "../data/cost.js";
 import { covering, range, select } from "../data/selection.js";
 import { LinePlot } from "../plot/line.js";
+import { indexWith } from "../place.js";
 import { store } from "../state.js";
 import { h } from "../ui/dom.js";
 import * as controls from "./controls.js";
@@ -22,8 +23,10 @@ export class LineView {
     this.layout = layout;
     const caption = h("p", "caption");
     const loaded = () => (caption.textContent = describeLine(this.plot));
+    /** @param {number} at */
+    const pick = (at) => store.update({ index: indexWith({ [this.layout.along]: at }) });
     /** @type {LinePlot} */
-    this.plot = new LinePlot(array, lifetime, { span: setSpan, loaded });
+    this.plot = new LinePlot(array, lifetime, { span: setSpan, pick, loaded });
     this.plot.surface.element.append(caption);
     this.status = this.plot.status;
     this.element = h("div", "view line", this.plot.surface.element);
@@ -38,25 +41,31 @@ export class LineView {
 
   /** @param {Layout} layout */
   update(layout) {
-    const { along, index } = (this.layout = layout);
+    const { along, index, isGiven } = (this.layout = layout);
     if (this.#opening.axis !== along) this.#open(along);
     if (!this.#opening.isDone) return;
     const { chunks, log } = store.state;
     const span = currentSpan(this.array.axes[along].length);
-    this.plot.show({ axis: along, index, span, part: controls.currentPart(), chunks, log });
+    const [part, marked] = [controls.currentPart(), isGiven[along]];
+    this.plot.readout.track(marked ? [index[along]] : undefined);
+    this.plot.show({ axis: along, index, span, part, chunks, log, marked });
   }
 
   /** Zooms in until the line is cheap, unless the URL says where to look. @param {number} axis */
   #open(axis) {
     const opening = (this.#opening = { axis, isDone: store.state.span !== undefined });
     if (opening.isDone) return;
+    const { index, isGiven } = this.layout;
+    this.plot.clear();
     void this.plot.latest.run(async (signal) => {
-      const spans = await cheapOpening([this.array.axes[axis].length], 0, ([span]) =>
-        this.array.plan(this.#sel(span), signal),
+      const spans = await cheapOpening(
+        [this.array.axes[axis].length],
+        [isGiven[axis] ? index[axis] : 0],
+        ([span]) => this.array.plan(this.#sel(span), signal),
       );
       opening.isDone = true;
       this.plot.latest.cancel();
-      setSpan(spans?.[0]);
+      store.update(spans ? { span: spans[0], sel: store.state.sel } : {});
     });
   }
 

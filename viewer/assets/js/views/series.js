@@ -1,6 +1,9 @@
-// The series through the point that was picked on the image.
+// The series through the point that was picked on the image. Picking never opens or closes it,
+// so that the image stays where it is under the pointer.
 
 import { confine } from "../data/selection.js";
+import { SHORT } from "../layout.js";
+import { indexWith } from "../place.js";
 import { LinePlot } from "../plot/line.js";
 import { store } from "../state.js";
 import { button, h, iconButton } from "../ui/dom.js";
@@ -28,7 +31,15 @@ export function currentSpan(length) {
 export const setSpan = (span) =>
   store.update({ span: span?.map((edge) => Number(edge.toFixed(2))) });
 
+/** A window that has no height to spare. */
+const LOW = matchMedia("(height < 560px)");
+
+/** @param {OpenArray} array @param {Layout} layout */
+export const opensByDefault = ({ axes }, { others }) =>
+  !LOW.matches && others.some((n) => axes[n].length > SHORT);
+
 export class SeriesPanel {
+  #invitation = h("p", "invitation", "Pick a point in the picture to plot the series through it.");
   #place = h("span", "place");
   #cost = h("span", "cost");
   /** @type {Layout | undefined} */
@@ -40,9 +51,11 @@ export class SeriesPanel {
     this.along = alongMenu(array, "Series along");
     this.plot = new LinePlot(array, lifetime, {
       span: setSpan,
-      pick: (at) => store.update({ index: this.#layout?.index.with(this.#layout.along, at) }),
+      pick: (at) =>
+        this.#layout && store.update({ index: indexWith({ [this.#layout.along]: at }) }),
       loaded: () => (this.#cost.textContent = describeLine(this.plot)),
     });
+    this.plot.surface.element.append(this.#invitation);
     const header = h(
       "header",
       {},
@@ -50,7 +63,7 @@ export class SeriesPanel {
       this.#place,
       this.#cost,
       button("Open", () => store.update({ view: "line" })),
-      iconButton("close", "Close the series", () => store.update({ series: undefined })),
+      iconButton("close", "Close the series", () => store.update({ series: false })),
     );
     const properties = { className: "series", ariaLabel: "Series", hidden: true };
     this.element = h("section", properties, header, this.plot.surface.element);
@@ -59,10 +72,13 @@ export class SeriesPanel {
   /** @param {Layout} layout */
   update(layout) {
     const { series, chunks, log } = store.state;
-    this.element.hidden = !series;
-    if (!series) return;
-    const [{ along, index }, { axes }] = [(this.#layout = layout), this.array];
+    const [{ x, y, along, index, isGiven }, { axes }] = [(this.#layout = layout), this.array];
+    const isOpen = series ?? opensByDefault(this.array, layout);
+    const isPicked = Boolean(series) || isGiven[x] || isGiven[y];
+    [this.element.hidden, this.#invitation.hidden] = [!isOpen, isPicked];
+    this.#place.textContent = "";
     this.along.update?.(layout);
+    if (!isOpen || !isPicked) return this.plot.clear();
     const places = axes.map(
       (axis, n) => `${axis.name} ${format.label(axis, index[n]) || index[n]}`,
     );

@@ -1,68 +1,100 @@
-// Exact values. Only the cells in view exist, so the table may be of any size.
+// Exact values. Only the cells in view exist, so the table may be of any size. A cell is never
+// shown under the headings of another plane.
 
-import { clamp, range, select } from "../data/selection.js";
+import { clamp, covering, range, select } from "../data/selection.js";
+import { indexWith } from "../place.js";
 import { store } from "../state.js";
-import { fill, h } from "../ui/dom.js";
+import { button, fill, h } from "../ui/dom.js";
 import * as format from "../ui/format.js";
 import { Scroller } from "../ui/scroller.js";
 import { Latest, Status } from "../ui/status.js";
+import { Cells, ROW_HEIGHT } from "./cells.js";
 import { planeMenus } from "./controls.js";
 
 /** @import { OpenArray, Axis } from "../data/array.js" */
 /** @import { Span } from "../data/types.js" */
 /** @import { Layout } from "../layout.js" */
 
-/** @typedef {{plane: string, spans: Span[], at: (row: number, column: number) => unknown}} Block */
-
 /** Values are fetched in multiples of this many rows and columns. */
 const BLOCK = [64, 16];
-const ROW_HEIGHT = 28;
-const CHARACTER_WIDTH = 7.4;
-const [NARROWEST, WIDEST] = [84, 420];
 
 /** @param {Axis | undefined} axis @param {number} index */
 const heading = (axis, index) =>
   axis
-    ? [format.label(axis, index), h("code", {}, axis.labels ? `[${index}]` : String(index))]
-    : [];
+    ? [format.oneLine(format.label(axis, index)), axis.labels ? `[${index}]` : String(index)]
+    : [""];
 
+/** Pairs are down, then across. */
 export class TableView {
   status = new Status();
-  #table = h("table");
-  /** @type {Block | undefined} */
+  /** The picked cell's value in full. */
+  #detail = h("output", { className: "detail", tabIndex: 0, ariaLabel: "Picked value" });
+  /** @type {{plane: string, spans: Span[], values: unknown[]} | undefined} */
   #block;
   #asked = "";
-  /** They only grow, so that columns stay still while rows scroll. */
-  #widths = { heading: NARROWEST, cell: NARROWEST };
+  /** The field that was picked, in a list of records. */
+  #field = 0;
 
   /** @param {OpenArray} array @param {Layout} layout @param {AbortSignal} lifetime */
   constructor(array, layout, lifetime) {
     this.array = array;
     this.layout = layout;
     this.latest = new Latest(this.status, lifetime);
+    this.cells = new Cells(/string|utf32|bytes/.test(array.dtype), (cell, isExtended) =>
+      this.#choose(cell, isExtended),
+    );
     this.scroller = new Scroller(
-      this.#table,
+      this.cells.element,
       lifetime,
       (cell) => store.update({ cell }),
       () => this.update(this.layout),
     );
     this.scroller.element.ariaLabel = `Values of ${array.name}`;
-    this.element = h("div", "view table", this.scroller.element, this.status.element);
-    const { fill_value: fillValue } = array.node;
+    const grid = h("div", "grid", this.scroller.element, this.status.element);
+    this.element = h("div", "view table", grid, this.#detail);
+    const record = array.node.fill_value;
     /** A list of records has a column for each field. */
-    this.fields =
-      array.dtype === "struct" && layout.x < 0 ? Object.keys(Object(fillValue)) : undefined;
-    const jump = h("input", { type: "number", min: "0", className: "index" });
-    jump.onchange = () => store.update({ cell: [jump.valueAsNumber || 0, this.scroller.first[1]] });
+    this.fields = record instanceof Map && layout.x < 0 ? [...record.keys()] : undefined;
+    const all = button("Select all", () => store.update({ box: undefined }));
     this.tools = [
       planeMenus(array, ["Rows", "Columns"]),
-      { element: h("label", { hidden: layout.y < 0 }, "Go to row", jump) },
+      { element: all, update: () => (all.disabled = !store.state.box) },
     ];
   }
 
-  /** Down, then across. @returns {(Axis | undefined)[]} */
+  /** @returns {(Axis | undefined)[]} */
   get #axes() {
     return [this.array.axes[this.layout.y], this.array.axes[this.layout.x]];
+  }
+
+  get #lengths() {
+    return this.#axes.map((axis) => axis?.length ?? 1);
+  }
+
+  /** The same for all rows and columns of one plane. */
+  get #plane() {
+    const { y, x, index } = this.layout;
+    return `${select(index, { [y]: "y", [x]: "x" })}`;
+  }
+
+  /** The selected rows and columns. @returns {Span[]} */
+  get #region() {
+    const [left, right, first, last] = store.state.box ?? [0, Infinity, 0, Infinity];
+    return [covering([first, last]), covering([left, right])].map(([low, high], n) => {
+      const start = clamp(low, 0, this.#lengths[n] - 1);
+      return [start, clamp(high, start + 1, this.#lengths[n])];
+    });
+  }
+
+  /** The picked cell, if there is one. */
+  get #picked() {
+    const { y, x, index, isGiven } = this.layout;
+    const [row, column] = [y, x].map((axis, n) =>
+      isGiven[axis] ? index[axis] : this.#region[n][0],
+    );
+    return isGiven[y] || isGiven[x] || y < 0
+      ? [row, this.fields ? this.#field : column]
+      : undefined;
   }
 
   /** @param {Span[]} spans */
@@ -72,110 +104,85 @@ export class TableView {
   }
 
   selection() {
-    return { sel: this.#sel(this.#axes.map((axis) => [0, axis?.length ?? 1])) };
+    return { sel: this.#sel(this.#region) };
+  }
+
+  /** Picks a cell, or selects the region from the picked one. @param {number[]} cell @param {boolean} isExtended */
+  #choose(cell, isExtended) {
+    const [{ y, x }, corner] = [this.layout, this.#picked];
+    if (isExtended && corner) {
+      const [rows, columns] = cell.map((at, n) => [
+        Math.min(at, corner[n]),
+        Math.max(at, corner[n]) + 1,
+      ]);
+      store.update({
+        box: [...(this.fields ? [0, 1] : columns), ...rows],
+        cell: this.scroller.first,
+      });
+    } else {
+      this.#field = cell[1];
+      store.update({ index: indexWith({ [y]: cell[0], [x]: cell[1] }), cell: this.scroller.first });
+    }
   }
 
   /** @param {Layout} layout */
   update(layout) {
-    const { y, x, index } = (this.layout = layout);
-    const lengths = this.#axes.map((axis) => axis?.length ?? 1);
-    const first =
-      store.state.cell ?? (store.state.series ? [index[y] ?? 0, index[x] ?? 0] : [0, 0]);
+    this.layout = layout;
+    const [lengths, { heading, cell }] = [this.#lengths, this.cells.widths];
     const visible = this.scroller.arrange(
       [lengths[0], this.fields?.length ?? lengths[1]],
-      [ROW_HEIGHT, this.#widths.cell],
-      [ROW_HEIGHT, this.#widths.heading],
-      first,
+      [ROW_HEIGHT, cell],
+      [ROW_HEIGHT, heading],
+      store.state.cell ?? this.#picked ?? this.#region.map(([start]) => start),
     );
-    const plane = `${y} ${x} ${this.#sel([
-      [0, 0],
-      [0, 0],
-    ])}`;
     /** @type {Span[]} */
     const spans = visible.map(([start, stop], n) => [
-      clamp(start - (start % BLOCK[n]), 0, this.fields && n === 1 ? 0 : start),
+      this.fields && n === 1 ? 0 : start - (start % BLOCK[n]),
       Math.min(lengths[n], Math.ceil(stop / BLOCK[n]) * BLOCK[n]),
     ]);
-    if (`${plane} ${spans}` !== this.#asked) this.#load(plane, spans);
-    this.#draw(plane, visible);
+    if (`${this.#plane} ${spans}` !== this.#asked) this.#load(this.#plane, spans);
+    if (this.#draw(visible)) this.update(layout);
   }
 
   /** @param {string} plane @param {Span[]} spans */
   #load(plane, spans) {
-    const [{ array }, { y, x }, sel] = [this, this.layout, this.#sel(spans)];
+    const [{ array }, sel] = [this, this.#sel(spans)];
     this.#asked = `${plane} ${spans}`;
     void this.latest.run(async (signal) => {
       array.budget.admit(await array.plan(sel, signal));
-      const data = await array.exact(sel, signal);
-      /** @type {Block["at"]} */
-      const at = (row, column) => {
-        const [i, j] = [row - spans[0][0], column - spans[1][0]];
-        if (x >= 0) return y < x ? data[i]?.[j] : data[j]?.[i];
-        const value = y < 0 ? data : data[i];
-        return this.fields ? value?.[this.fields[column]] : value;
-      };
-      this.#block = { plane, spans, at };
+      const values = await array.exact(sel, signal);
+      signal.throwIfAborted();
+      this.#block = { plane, spans, values };
       this.update(this.layout);
     });
   }
 
-  /** @param {string} plane @param {Span[]} visible */
-  #draw(plane, visible) {
-    const [down, across] = this.#axes;
-    const [rows, columns] = visible.map(([start, stop]) =>
-      Array.from({ length: stop - start }, (_, n) => start + n),
-    );
-    /** @param {number} row @param {number} column */
-    const cell = (row, column) => {
-      const value = this.#block?.at(row, column);
-      const text = value === undefined ? "" : format.exact(value, this.array.dtype);
-      const title = text.length * CHARACTER_WIDTH > WIDEST - 24 ? text : "";
-      return h("td", { title, className: ["NaN", "NaT"].includes(text) ? "missing" : "" }, text);
-    };
-    /** @param {number} column */
-    const columnHeading = (column) =>
-      h(
-        "th",
-        { scope: "col" },
-        ...(across ? heading(across, column) : [this.fields?.[column] ?? this.array.name]),
-      );
-    const corner = h("th", {}, [down?.name, across?.name].filter(Boolean).join(" \\ "));
-    /** @param {number} row */
-    const line = (row) =>
-      h(
-        "tr",
-        {},
-        h("th", { scope: "row" }, ...heading(down, row)),
-        ...columns.map((column) => cell(row, column)),
-      );
-    fill(
-      this.#table,
-      h("thead", {}, h("tr", {}, corner, ...columns.map(columnHeading))),
-      h("tbody", {}, ...rows.map(line)),
-    );
-    this.#table.classList.toggle("stale", this.#block?.plane !== plane);
-    this.#table.classList.toggle("text", /string|utf32|bytes/.test(this.array.dtype));
-    if (this.#widen()) this.update(this.layout);
+  /** Nothing until the value has been read. @param {number[]} cell */
+  #textAt([row, column]) {
+    if (this.#block?.plane !== this.#plane) return undefined;
+    const [{ spans, values }, { y, x }] = [this.#block, this.layout];
+    const [i, j] = [row, this.fields ? 0 : column].map((at, n) => at - spans[n][0]);
+    const [height, width] = spans.map(([start, stop]) => stop - start);
+    if (i < 0 || i >= height || j < 0 || j >= width) return undefined;
+    const value = values[y < x ? i * width + j : j * height + i];
+    const field = this.fields && value instanceof Map ? value.get(this.fields[column]) : value;
+    return format.exact(field, this.array.dtype);
   }
 
-  /** Makes the columns wide enough for what they hold, and says whether that changed them. */
-  #widen() {
-    /** @param {string} selector @param {number} least */
-    const needed = (selector, least) => {
-      const lengths = Array.from(
-        this.#table.querySelectorAll(selector),
-        (c) => c.textContent.length,
-      );
-      return clamp(Math.ceil(Math.max(...lengths) * CHARACTER_WIDTH) + 28, least, WIDEST);
-    };
-    const before = this.#widths;
-    const [heading, cell] = [
-      needed("tr > :first-child", before.heading),
-      needed("tr > * + *", before.cell),
-    ];
-    this.#widths = { heading, cell };
-    this.#table.style.setProperty("--heading-width", `${heading}px`);
-    this.#table.style.setProperty("--cell-width", `${cell}px`);
-    return heading !== before.heading || cell !== before.cell;
+  /** Says whether the columns' widths have changed. @param {Span[]} visible */
+  #draw(visible) {
+    const [[down, across], picked, { fields }] = [this.#axes, this.#picked, this];
+    const [rows, columns] = this.#region;
+    const whole = picked && this.#textAt(picked);
+    if (this.#detail.textContent !== (whole ?? "")) fill(this.#detail, whole);
+    return this.cells.draw(visible, {
+      corner: [down?.name, across?.name].filter(Boolean).join(" \\ "),
+      row: (row) => heading(down, row),
+      column: (column) =>
+        across ? heading(across, column) : [fields?.[column] ?? this.array.name],
+      text: (cell) => this.#textAt(cell) ?? "",
+      picked,
+      region: store.state.box && [rows, fields ? [0, fields.length] : columns],
+    });
   }
 }
