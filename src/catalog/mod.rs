@@ -141,7 +141,7 @@ impl Catalog {
         let (store, prefix) = match &entry.value.description.content {
             Content::Array { .. } => {
                 let array = &entry.value.description;
-                return Ok(asdf::is_value_of(array, name).then(|| Node::new(array.clone())));
+                return Ok(asdf::part_of(array, name)?.map(Node::new));
             }
             Content::Joined(_) => return Ok(None),
             Content::Tree(children) => {

@@ -55,6 +55,9 @@ pub async fn check(
     while let Some((path, node)) = walk.next().await {
         let outcome = async {
             let node = node?;
+            if path == root || matches!(node.description.format, "kerchunk" | "preffs") {
+                check.targets(&path, &node.description.content).await?;
+            }
             let Some(array) = &node.array else { return Ok(()) };
             arrays += 1;
             check.array(&path, array, &node.description.content, can_list).await
@@ -73,6 +76,23 @@ impl Check {
         if self.told.lock().insert(problem.to_string()) {
             self.observer.found(&problem);
         }
+    }
+
+    /// Reports the files that the node's references point into, if those may have changed.
+    async fn targets(&self, path: &str, content: &Content) -> Result<()> {
+        let store = match content {
+            Content::Folder { store, .. } => Some(store),
+            Content::Array { chunked, .. } => chunked.locator.keyed().map(|keyed| &keyed.store),
+            _ => None,
+        };
+        if let Some(store) = store {
+            store
+                .suspect_targets()
+                .await?
+                .into_iter()
+                .for_each(|error| self.note(path, Err(error)));
+        }
+        Ok(())
     }
 
     async fn array(

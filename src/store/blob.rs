@@ -111,6 +111,14 @@ impl Blob {
         &self.version
     }
 
+    /// When its content was written, if the store says. A copy may keep this date.
+    pub fn written(&self) -> Option<SystemTime> {
+        match &self.body {
+            Body::File(file) => file.modified(),
+            _ => self.version.modified.filter(|&date| date > SystemTime::UNIX_EPOCH),
+        }
+    }
+
     pub fn len(&self) -> u64 {
         self.window.end - self.window.start
     }

@@ -56,6 +56,11 @@ pub trait Store: Send + Sync {
         Ok(None)
     }
 
+    /// Why files that this store refers to may no longer hold what it expects, though they read.
+    async fn suspect_targets(&self) -> Result<Vec<Error>> {
+        Ok(Vec::new())
+    }
+
     fn origin(&self) -> Origin;
 
     /// How errors name `key`: relative to the source.

@@ -44,6 +44,7 @@ visits: !<tag:example.org:visits-1.0.0>
     let (_folder, server) = serve(&[("a.asdf", head(tree)), ("crlf.asdf", crlf.into())]);
     let flags = json!([true, false, null, "no", "12", "y"]);
     let expected = json!({
+        "$tag": "tag:stsci.edu:asdf/core/asdf-1.1.0",
         "base": {"gain": 1500.0, "mode": "fast", "flags": flags},
         "merged": {"gain": "-Infinity", "mode": "fast", "flags": flags, "extra": 1},
         "numbers": [15, 31, 3, 1000, 90, "1e3", "09", 0.5, u64::MAX, "2020-01-01", "."],
@@ -245,4 +246,33 @@ fn a_stream_is_read_while_it_grows_and_a_new_file_is_never_read_as_the_old() {
         file(&(bytes("other", 0, 9) + &bytes("rows", 1, 1)), &[block(&[7; 9]), block(&[8])]),
     );
     assert_eq!(slice(&server, "a.asdf/rows?format=raw").ok().body, [8]);
+}
+
+#[test]
+fn tags_are_kept_and_columns_have_names() {
+    let folder = tempdir().unwrap();
+    let tree = "wcs: !transform/gnomonic-1.2.0 {inner: !<asdf://x/y-1.0> {}, plain: !!map {}}
+table: !<tag:astropy.org:astropy/table/table-1.3.0>
+  colnames: [id, flux]
+  columns:
+  - !table/column-1.2.0 {name: id, unit: m, data: !core/ndarray-1.1.0 [7, null]}
+  - !unit/quantity-1.3.0 {unit: Jy, value: !core/ndarray-1.1.0 [1.5, 2.5]}
+core: !core/table-1.0.0
+  columns: [!core/column-1.0.0 {name: a/b, data: !core/ndarray-1.1.0 [3]}]
+records: !core/ndarray-1.1.0
+  {source: 0, byteorder: little, shape: [2], datatype:
+    [{name: id, datatype: uint8}, {name: band, datatype: int16, byteorder: big, shape: [2]}]}";
+    let records = block(&[1, 0, 2, 0, 3, 4, 0, 5, 1, 0]);
+    put(folder.path().join("a.asdf"), [head(tree), records].concat());
+    let server = Server::on(&folder, &[]);
+    let tag = "tag:stsci.edu:asdf/transform/gnomonic-1.2.0";
+    let wcs = json!({"$tag": tag, "inner": {"$tag": "asdf://x/y-1.0"}, "plain": {}});
+    assert_eq!(node(&server, "a.asdf")["attributes"]["wcs"], wcs);
+    assert_eq!(server.values("a.asdf/table/id"), json!([7.0, "NaN"]));
+    assert_eq!(node(&server, "a.asdf/table/id")["attributes"]["units"], "m");
+    assert_eq!(server.values("a.asdf/table/flux"), json!([1.5, 2.5]));
+    assert_eq!(server.values("a.asdf/core/a%252Fb"), json!([3]));
+    assert_eq!(server.values("a.asdf/records/id"), json!([1, 4]));
+    assert_eq!(server.values("a.asdf/records/band?sel=::-1"), json!([[5, 256], [2, 3]]));
+    server.get("/v1/slice/data/a.asdf/records/other").refused(404, "records/other");
 }

@@ -171,3 +171,24 @@ fn the_checksum_of_a_block_that_is_read_by_ranges_is_verified() {
     let found = problems(folder.path());
     assert!(found.len() == 1 && found[0].starts_with("f.asdf"), "{found:?}");
 }
+
+#[test]
+fn a_target_that_is_newer_than_its_references_is_reported() {
+    let folder = tempdir().unwrap();
+    let array =
+        json!({"zarr_format": 2, "shape": [2], "chunks": [1], "dtype": "|u1", "order": "C"});
+    let references = json!({".zgroup": {"zarr_format": 2}, "a/.zarray": array,
+        "a/0": ["kept.bin", 0, 1], "a/1": ["edited.bin", 0, 1]});
+    let write = |name: &str, content: &str, minutes_ago: u64| {
+        put(folder.path().join(name), content);
+        let date = std::time::SystemTime::now() - std::time::Duration::from_secs(60 * minutes_ago);
+        std::fs::File::open(folder.path().join(name)).unwrap().set_modified(date).unwrap();
+    };
+    write("refs.json", &references.to_string(), 5);
+    ["kept.bin", "edited.bin"].into_iter().for_each(|name| write(name, "x", 9));
+    assert_eq!(damaged_keys(folder.path()), [""; 0]);
+    write("edited.bin", "y", 1);
+    for location in ["", "refs.json", "refs.json/a"] {
+        assert_eq!(damaged_keys(folder.path().join(location)), ["edited.bin"]);
+    }
+}

@@ -6,6 +6,7 @@ mod frames;
 mod inline;
 mod ndarray;
 mod scalar;
+mod table;
 mod yaml;
 mod zarr;
 
@@ -74,9 +75,15 @@ pub async fn open(file: kit::File) -> Result<Option<Description>> {
     Ok(Some(group(&root, &arrays)))
 }
 
-/// Whether `name` is the `value` inside a quantity, which is the quantity's own array.
-pub fn is_value_of(array: &Description, name: &str) -> bool {
-    array.format == FORMAT && name == "value" && array.attributes.contains_key("unit")
+/// What `name` is inside an array: the `value` of a quantity, or a field of its records.
+pub fn part_of(array: &Arc<Description>, name: &str) -> Result<Option<Arc<Description>>> {
+    match array.format {
+        FORMAT if name == "value" && array.attributes.contains_key("unit") => {
+            Ok(Some(array.clone()))
+        }
+        FORMAT => Ok(table::field(array, name)?.map(Arc::new)),
+        _ => Ok(None),
+    }
 }
 
 /// Tells items apart. Aliases share an address, so their array is described once.
@@ -95,7 +102,8 @@ fn find_arrays<'a>(parent: &'a Item, found: &mut HashMap<usize, &'a Item>) {
 }
 
 fn group(parent: &Item, arrays: &HashMap<usize, Described>) -> Description {
-    let (mut attributes, mut children) = (Attributes::new(), BTreeMap::new());
+    let (mut attributes, mut children) =
+        (Attributes::from_iter(parent.tag_member()), BTreeMap::new());
     for (name, item) in parent.children() {
         if item.has_arrays {
             let array = arrays.get(&address(item)).cloned();
@@ -104,6 +112,9 @@ fn group(parent: &Item, arrays: &HashMap<usize, Described>) -> Description {
         } else {
             attributes.insert(name, item.to_json());
         }
+    }
+    for (name, column) in table::columns(parent, arrays) {
+        children.entry(path_part(name)).or_insert(column);
     }
     Description { format: FORMAT, attributes, content: Content::Tree(Arc::new(children)) }
 }

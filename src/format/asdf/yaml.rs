@@ -42,6 +42,8 @@ type Entries = Vec<(String, Arc<Item>)>;
 
 pub struct Item {
     pub tag: Tag,
+    /// The full name of a mapping's tag, unless that is one of YAML's own.
+    pub spelled_tag: Option<Box<str>>,
     pub node: Node,
     /// Whether it is an array, or has one somewhere inside.
     pub has_arrays: bool,
@@ -51,8 +53,9 @@ pub struct Item {
 }
 
 impl Item {
-    fn new(tag: Tag, node: Node) -> Result<Arc<Self>> {
-        let (mut weight, mut depth) = (ITEM_BYTES, 0);
+    fn new(tag: Tag, spelled_tag: Option<Box<str>>, node: Node) -> Result<Arc<Self>> {
+        let mut weight = ITEM_BYTES + spelled_tag.as_ref().map_or(0, |tag| tag.len() as u64);
+        let mut depth = 0;
         let mut has_arrays = matches!(tag, Tag::Ndarray | Tag::Zarr);
         let mut count = |key: &str, inner: &Self| {
             weight += key.len() as u64 + inner.weight;
@@ -66,7 +69,7 @@ impl Item {
             _ => {}
         }
         check_depth(depth)?;
-        Ok(Arc::new(Self { tag, node, has_arrays, weight, depth }))
+        Ok(Arc::new(Self { tag, spelled_tag, node, has_arrays, weight, depth }))
     }
 
     pub fn get(&self, name: &str) -> Option<&Self> {
@@ -100,13 +103,21 @@ impl Item {
         named.chain(items.map(|(position, item)| (position.to_string(), &**item)))
     }
 
+    /// The attribute that keeps a mapping's tag.
+    pub fn tag_member(&self) -> Option<(String, Value)> {
+        self.spelled_tag.as_deref().map(|tag| ("$tag".into(), tag.into()))
+    }
+
     pub fn to_json(&self) -> Value {
         match &self.node {
             Node::Plain(value) => value.clone(),
             Node::Float(number) => json::float(*number),
             Node::Complex(re, im) => [json::float(*re), json::float(*im)].into(),
             Node::List(items) => items.iter().map(|item| item.to_json()).collect(),
-            Node::Map(_) => self.children().map(|(name, item)| (name, item.to_json())).collect(),
+            Node::Map(_) => {
+                let members = self.children().map(|(name, item)| (name, item.to_json()));
+                self.tag_member().into_iter().chain(members).collect()
+            }
         }
     }
 }
@@ -116,9 +127,13 @@ fn check_depth(depth: usize) -> Result<()> {
     Ok(())
 }
 
+fn spelled(tag: Option<&saphyr_parser::Tag>) -> Option<String> {
+    tag.map(|tag| [&*tag.handle, &tag.suffix].concat())
+}
+
 /// A tag's full name, without its version.
 fn tag_name(tag: Option<&saphyr_parser::Tag>) -> String {
-    let full = tag.map(|tag| [&*tag.handle, &tag.suffix].concat()).unwrap_or_default();
+    let full = spelled(tag).unwrap_or_default();
     full.rsplit_once('-').map_or(&*full, |(name, _)| name).into()
 }
 
@@ -136,6 +151,7 @@ fn known_tag(name: &str) -> Tag {
 struct Open {
     anchor: usize,
     tag: Tag,
+    spelled_tag: Option<Box<str>>,
     items: Vec<Arc<Item>>,
     /// The positions in `items` of each `<<`.
     merges: Vec<usize>,
@@ -195,7 +211,7 @@ fn first_of_each(mut entries: Entries) -> Entries {
 
 /// The first document of `text`, or null if there is none. Its items may weigh up to `limit`.
 pub fn parse(text: &str, limit: u64) -> Result<Arc<Item>> {
-    let null = || Item::new(Tag::Other, Node::Plain(Value::Null));
+    let null = || Item::new(Tag::Other, None, Node::Plain(Value::Null));
     let (mut open, mut anchors) = (Vec::<Open>::new(), HashMap::<usize, Arc<Item>>::new());
     let (mut aliased, mut room) = (0, limit / ITEM_BYTES);
     for event in Parser::new_from_str(text) {
@@ -207,16 +223,22 @@ pub fn parse(text: &str, limit: u64) -> Result<Arc<Item>> {
         })?;
         let (anchor, item) = match event {
             Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
+                let is_own = |tag: &String| tag != "!" && !tag.starts_with("tag:yaml.org,");
+                let spelled_tag = spelled(tag.as_deref()).filter(is_own).map(Box::<str>::from);
+                // A short handle can stand for a long prefix.
+                let len = spelled_tag.as_ref().map_or(0, |tag| tag.len() as u64);
+                room = room.saturating_sub(len / ITEM_BYTES);
                 let tag = known_tag(&tag_name(tag.as_deref()));
-                open.push(Open { anchor, tag, items: Vec::new(), merges: Vec::new() });
+                open.push(Open { anchor, tag, spelled_tag, items: Vec::new(), merges: Vec::new() });
                 check_depth(open.len())?;
                 continue;
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(ended) = open.pop() else { continue };
+                let Some(mut ended) = open.pop() else { continue };
                 let (anchor, tag, is_list) = (ended.anchor, ended.tag, event == Event::SequenceEnd);
+                let spelled_tag = ended.spelled_tag.take().filter(|_| !is_list);
                 let node = if is_list { ended.into_list()? } else { ended.into_map()? };
-                (anchor, Item::new(tag, node)?)
+                (anchor, Item::new(tag, spelled_tag, node)?)
             }
             Event::Scalar(text, style, anchor, tag) => {
                 let plain = style == ScalarStyle::Plain;
@@ -224,7 +246,7 @@ pub fn parse(text: &str, limit: u64) -> Result<Arc<Item>> {
                     parent.merges.push(parent.items.len());
                 }
                 let node = scalar::resolve(&text, plain, &tag_name(tag.as_deref()));
-                (anchor, Item::new(Tag::Other, node)?)
+                (anchor, Item::new(Tag::Other, None, node)?)
             }
             // An item that refers to one around it would never end, so the reference is null.
             Event::Alias(anchor) => {

@@ -16,7 +16,7 @@ pub use targets::Targets;
 use super::kit::File;
 use super::probe::checked_len;
 use super::{Description, Indexes, Large, zarr};
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::grid::Coords;
 use crate::store::{Blob, Entry, Extent, Keys, Origin, Store, Want, join};
 
@@ -109,6 +109,12 @@ impl Store for References {
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
         Ok(Some(self.table().await?.entries(folder)))
+    }
+
+    async fn suspect_targets(&self) -> Result<Vec<Error>> {
+        let (table, file) = (self.table().await?, self.file.blob().await?);
+        let urls = table.urls().collect();
+        Ok(self.targets(&table).newer_than(&file, urls).await)
     }
 
     fn origin(&self) -> Origin {

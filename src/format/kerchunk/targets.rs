@@ -2,10 +2,17 @@
 
 use std::any::Any;
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::error::Result;
-use crate::store::{Links, Object, Origin, SharedStore};
+use futures::{StreamExt, stream};
+
+use crate::error::{Error, Result, error};
+use crate::store::{Blob, Links, Object, Origin, SharedStore, Want};
+
+/// Files that were copied or unpacked together have dates this close, in any order.
+const SAME_TIME: Duration = Duration::from_secs(2);
 
 pub struct Targets<'a> {
     links: &'a Links,
@@ -37,6 +44,29 @@ impl<'a> Targets<'a> {
             Some(_) => url.replace('%', "%25").replace('#', "%23").replace('?', "%3F").into(),
         };
         self.links.follow(self.from, &reference)
+    }
+
+    /// A problem for each target that was written after `references`, which may since point amiss.
+    ///
+    /// A target that cannot be opened is left for reading to report.
+    pub async fn newer_than(&self, references: &Blob, urls: BTreeSet<&str>) -> Vec<Error> {
+        let Some(made) = references.written() else { return Vec::new() };
+        let suspect = |(store, key): (SharedStore, String)| async move {
+            let written = store.open(&key, Want::Nothing).await.ok()??.written()?;
+            (written.duration_since(made).ok()? > SAME_TIME).then(|| {
+                error!(
+                    Damaged,
+                    "{}: it is newer than {}, whose offsets may no longer fit it; make the \
+                     references again",
+                    store.name(&key),
+                    references.name()
+                )
+            })
+        };
+        let targets = urls.into_iter().filter_map(|url| self.follow(url).ok());
+        let checks: Vec<_> = targets.map(suspect).collect();
+        let outcomes: Vec<_> = stream::iter(checks).buffered(32).collect().await;
+        outcomes.into_iter().flatten().collect()
     }
 
     /// That of the first remote target, if there is one.

@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::table::Table;
 use super::{Rows, peak};
 use crate::array::Attributes;
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::format::kerchunk::Targets;
 use crate::format::{Description, Indexes, Large, Probe, json, unique_id, zarr};
 use crate::grid::{Coords, MAX_EXTENT, volume};
@@ -180,6 +180,27 @@ impl Store for Partitions {
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
         Ok(Some(entries_among(self.documents.keys().map(String::as_str), folder)))
+    }
+
+    async fn suspect_targets(&self) -> Result<Vec<Error>> {
+        let (store, mut suspects) = (&self.probe.store, Vec::new());
+        for document in self.documents.keys() {
+            let Some(array) = document.strip_suffix("/.zarray") else { continue };
+            let folder = join(&self.folder, array);
+            for Entry { name, .. } in store.list(&folder).await?.unwrap_or_default() {
+                let number = name.strip_prefix("refs.").and_then(|rest| rest.strip_suffix(".parq"));
+                // A partition that cannot be read is reported when its chunks are.
+                if let Some(Ok(number)) = number.map(str::parse)
+                    && let Ok(loaded) = self.partition(array, number).await
+                    && let Some(rows) = &**loaded
+                    && let Some(file) = store.open(&join(&folder, &name), Want::Nothing).await?
+                {
+                    let urls = rows.urls().collect();
+                    suspects.extend(self.targets(loaded.clone()).newer_than(&file, urls).await);
+                }
+            }
+        }
+        Ok(suspects)
     }
 
     fn origin(&self) -> Origin {

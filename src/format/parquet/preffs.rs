@@ -7,7 +7,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 
 use super::table::{Column, Holds, MAGIC, Table};
 use super::{Rows, peak};
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::format::kerchunk::Targets;
 use crate::format::kit::File;
 use crate::format::probe::checked_len;
@@ -125,6 +125,12 @@ impl Store for Preffs {
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
         let index = self.index().await?;
         Ok(Some(entries_from(|first| Some(index.from(first).next()?.0), folder)))
+    }
+
+    async fn suspect_targets(&self) -> Result<Vec<Error>> {
+        let (index, file) = (self.index().await?, self.file.blob().await?);
+        let urls = index.rows.urls().collect();
+        Ok(self.targets(&index).newer_than(&file, urls).await)
     }
 
     fn origin(&self) -> Origin {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::grid::Coords;
 use crate::store::{
     Blob, Entry, Extent, Keys, Origin, SharedStore, Store, Want, entries_among, join,
@@ -62,6 +62,10 @@ impl Store for Consolidated {
 
     async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
         self.inner.locate(keys, cells).await
+    }
+
+    async fn suspect_targets(&self) -> Result<Vec<Error>> {
+        self.inner.suspect_targets().await
     }
 
     fn origin(&self) -> Origin {

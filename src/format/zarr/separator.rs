@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grid::Coords;
 use crate::store::{Blob, Entry, Extent, Keys, Origin, SharedStore, Store, Want};
 
@@ -59,6 +59,10 @@ impl Store for EitherSeparator {
             }
         }
         Ok(located)
+    }
+
+    async fn suspect_targets(&self) -> Result<Vec<Error>> {
+        self.inner.suspect_targets().await
     }
 
     fn origin(&self) -> Origin {

@@ -142,6 +142,12 @@ impl OpenFile {
         self.file.as_ref().expect("the file is open until it is dropped")
     }
 
+    pub fn modified(&self) -> Option<std::time::SystemTime> {
+        let (_, seconds, nanoseconds) = self.written;
+        std::time::UNIX_EPOCH
+            .checked_add(Duration::new(seconds.try_into().ok()?, nanoseconds as u32))
+    }
+
     /// A buffer for `range`, and how much of it the page cache could fill.
     fn begin(&self, range: &Range<u64>) -> (Buffer, usize) {
         let mut buffer = Buffer::new((range.end - range.start) as usize);
