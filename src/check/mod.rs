@@ -55,7 +55,9 @@ pub async fn check(
     while let Some((path, node)) = walk.next().await {
         let outcome = async {
             let node = node?;
-            if path == root || matches!(node.description.format, "kerchunk" | "preffs") {
+            // Each set of references is asked once, at its top. That may be its only array.
+            let is_top = matches!(node.description.format, "kerchunk" | "preffs");
+            if is_top || path == root || path.ends_with(".json") {
                 check.targets(&path, &node.description.content).await?;
             }
             let Some(array) = &node.array else { return Ok(()) };

@@ -416,6 +416,15 @@ fn a_scalar_reference_is_found_under_each_of_its_keys() {
 }
 
 #[test]
+fn zeros_are_data_in_an_array_at_the_top_of_a_container() {
+    let folder = tempfile::tempdir().unwrap();
+    let array = json!({"zarr_format": 2, "shape": [2], "chunks": [2], "dtype": "|u1", "order": "C",
+        "fill_value": 0});
+    put(folder.path().join("a.json"), json!({".zarray": array, "0": "\0A"}).to_string());
+    assert_eq!(Server::on(&folder, &[]).values("a.json"), json!([0, 65]));
+}
+
+#[test]
 fn strings_in_json_are_read() {
     let folder = tempfile::tempdir().unwrap();
     let write = |name, shape: Value, chunk: &str| {

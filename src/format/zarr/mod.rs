@@ -31,6 +31,10 @@ pub async fn detect(probe: &Probe, path: &str) -> Result<Option<Description>> {
 /// The Zarr node at the root of a container's `store`, or else a plain folder.
 pub async fn root(probe: &Probe, store: SharedStore, format: &'static str) -> Result<Description> {
     let (attributes, content) = match detect(&probe.on(store.clone()), "").await? {
+        // What its fill value means depends on its being Zarr v2, as with any array further down.
+        Some(array @ Description { content: Content::Array { mask: Some(_), .. }, .. }) => {
+            return Ok(array);
+        }
         Some(node) => (node.attributes, node.content),
         None => (Attributes::new(), Content::Folder { store, prefix: String::new() }),
     };
