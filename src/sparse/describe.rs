@@ -107,7 +107,7 @@ fn structure(name: &str) -> Result<Option<Structure>> {
 
 /// Cell Ranger's matrix has no attributes. It is features by cells, and holds the labels of both.
 async fn cell_ranger(group: &Group<'_>, reading: &Reading) -> Result<Option<Scheme>> {
-    for name in ["barcodes", "shape", "indptr"] {
+    for name in ["indptr", "barcodes", "shape"] {
         if group.find(name).await?.is_none() {
             return Ok(None);
         }

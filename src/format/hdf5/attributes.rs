@@ -42,12 +42,16 @@ impl Attributes {
         loop {
             let mut attributes = Self::default();
             decoder.bytes = 0;
+            let mut wasted = 0;
             for attribute in &stored {
                 let before = decoder.bytes;
                 let value = decoder
                     .attribute(attribute)
                     .map_err(|error| error.at(excerpt(&attribute.name)));
                 let Some(value) = if_read(value)? else {
+                    // Many attributes may point to the same large values.
+                    wasted += decoder.bytes.min(h5.file.limit()).saturating_sub(before);
+                    h5.admit("the list of its attributes", wasted / 16)?;
                     decoder.bytes = before;
                     continue;
                 };
@@ -94,17 +98,22 @@ struct Stored {
 /// The attributes in the header and in its heap, in their order of creation if that is tracked.
 async fn stored(h5: &Hdf5, header: &Header) -> Result<Vec<Stored>> {
     let mut messages: Vec<_> = header.all(kind::ATTRIBUTE).cloned().collect();
-    if let Some(info) = header.first(kind::ATTRIBUTE_INFO) {
-        let mut cursor = h5.cursor(&info.data);
-        let flags = cursor.skip(1)?.u8()?;
-        if let Some(heap) = cursor.skip_if(flags & 1 != 0, 2)?.optional_address()? {
-            messages.extend(in_heap(h5, heap, cursor.address()?).await?);
-        }
+    if let Some((heap, index)) = dense(h5, header)? {
+        messages.extend(in_heap(h5, heap, index).await?);
     }
     messages.sort_by_key(|message| message.order);
     let parsed =
         all(messages.into_iter().map(|message| async move { if_read(parse(h5, message).await) }));
     Ok(parsed.await?.into_iter().flatten().collect())
+}
+
+/// The addresses of the heap and of the index, if the attributes have outgrown the header.
+pub fn dense(h5: &Hdf5, header: &Header) -> Result<Option<(u64, u64)>> {
+    let Some(info) = header.first(kind::ATTRIBUTE_INFO) else { return Ok(None) };
+    let mut cursor = h5.cursor(&info.data);
+    let flags = cursor.skip(1)?.u8()?;
+    let heap = cursor.skip_if(flags & 1 != 0, 2)?.optional_address()?;
+    heap.map(|heap| Ok((heap, cursor.address()?))).transpose()
 }
 
 async fn in_heap(h5: &Hdf5, heap: u64, index: u64) -> Result<Vec<Message>> {

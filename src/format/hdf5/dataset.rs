@@ -2,29 +2,44 @@
 
 use std::sync::Arc;
 
-use super::attributes::Attributes;
+use futures::FutureExt;
+
+use super::attributes::{self, Attributes};
 use super::datatype::{Class, Datatype};
 use super::element::Element;
+use super::file::Hdf5;
 use super::filters::Pipeline;
 use super::header::kind;
-use super::messages::{Dataspace, Layout, fill_value};
+use super::messages::{Chunking, Dataspace, Layout, fill_value};
 use super::object::Object;
 use super::storage::{Source, Storage};
-use super::{dimensions, heaps, netcdf};
+use super::{dimensions, heaps, joined, mappings, netcdf};
 use crate::array::{ArrayInfo, DataType, Swap, varlen};
 use crate::codec::{Encoding, Order, Step};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::format::{Chunked, Content, Description};
 use crate::grid::{Axis, volume};
 use crate::store::Watch;
 
 /// The dataset's description, unless it is one that NetCDF hides.
-pub async fn describe(object: &Object, watch: &Watch) -> Result<Option<Description>> {
-    let Object { h5, header, is_netcdf, .. } = object;
-    let (mut attributes, space) =
-        futures::try_join!(Attributes::read(h5, header), Dataspace::of(h5, header))?;
-    // In a file that is named as HDF5, it can still be read by the name that h5py shows.
-    if netcdf::is_placeholder(&attributes) && netcdf::has_netcdf_ending(h5) {
+///
+/// `depth` counts the virtual datasets that led to it.
+pub async fn describe(
+    object: &Arc<Object>,
+    watch: &Watch,
+    depth: u8,
+) -> Result<Option<Description>> {
+    let Object { h5, header, is_netcdf, .. } = &**object;
+    let mut dataset = Dataset::read(object).await?;
+    // Attributes in a heap take two round trips or more, which is time enough for this.
+    if let Layout::Chunked(Chunking { index: Some(index), edges, .. }) = &dataset.layout
+        && attributes::dense(h5, header)?.is_some()
+    {
+        index.read_ahead(h5, edges.len());
+    }
+    let bound = dimensions::upper_bound(object, &dataset.space).boxed();
+    let (mut attributes, bound) = futures::try_join!(Attributes::read(h5, header), bound)?;
+    if netcdf::is_placeholder(&attributes) && *is_netcdf && !netcdf::keeps_stored_names(h5) {
         return Ok(None);
     }
     // AnnData 0.7 refers to a column's categories, which its Zarr stores name by this path.
@@ -33,12 +48,30 @@ pub async fn describe(object: &Object, watch: &Watch) -> Result<Option<Descripti
             .values
             .insert("categories".into(), format!("__categories/{}", object.name).into());
     }
-    let dataset = Dataset::read(object, space).await?;
-    let (dims, shape) = dimensions::of(object, &attributes, &dataset.space).await?;
-    let chunked = Arc::new(dataset.chunked(object, watch, dims, shape).await?);
-    let (attributes, content) =
-        (attributes.shown(*is_netcdf), Content::Array { chunked, mask: None });
-    Ok(Some(Description { format: object.format(), attributes, content }))
+    let mappings = match dataset.layout {
+        Layout::Virtual(Some(place)) => {
+            Some(mappings::read(object, watch, place, &mut dataset.space.shape).await?)
+        }
+        _ => None,
+    };
+    let (dims, shape) = dimensions::of(object, &attributes, &dataset.space, bound).await?;
+    let info = dataset.info(h5, dims, shape).await?;
+    let content = match mappings {
+        Some(mappings) => {
+            let is_flat = info.shape.len() == dataset.space.shape.len();
+            ensure!(is_flat, Unsupported, "virtual datasets of array types are not supported");
+            Content::Joined(Arc::new(joined::join(object, info, mappings, depth)?))
+        }
+        None => Content::Array {
+            chunked: Arc::new(dataset.chunked(object, watch, info).await?),
+            mask: None,
+        },
+    };
+    Ok(Some(Description {
+        format: object.format(),
+        attributes: attributes.shown(*is_netcdf),
+        content,
+    }))
 }
 
 struct Dataset {
@@ -53,11 +86,13 @@ struct Dataset {
 }
 
 impl Dataset {
-    async fn read(Object { h5, header, .. }: &Object, space: Dataspace) -> Result<Self> {
+    async fn read(Object { h5, header, .. }: &Object) -> Result<Self> {
+        let space = Dataspace::of(h5, header).await?;
         let datatype = Datatype::parse(h5.cursor(&header.required(h5, kind::DATATYPE).await?))?;
         let base = datatype.unnested().1;
         let element = match base.class {
-            Class::VariableString => None,
+            Class::VariableString if base.size == 8 + h5.widths.address => None,
+            Class::VariableString => bail!(Damaged, "its type of string has the wrong size"),
             _ => Some(Element::of(base)?),
         };
         let layout = Layout::parse(h5, &header.required(h5, kind::LAYOUT).await?)?;
@@ -82,42 +117,50 @@ impl Dataset {
     }
 
     /// The array of this `shape`, which in NetCDF may be larger than what is stored.
-    async fn chunked(
-        self,
-        object: &Object,
-        watch: &Watch,
+    async fn info(
+        &mut self,
+        h5: &Hdf5,
         dims: Vec<Option<String>>,
         shape: Vec<u64>,
-    ) -> Result<Chunked> {
-        let Self { space, datatype, element, layout, pipeline, mut fill } = self;
-        let (h5, (inner, base)) = (&object.h5, datatype.unnested());
-        let dtype = element.as_ref().map_or(DataType::String, |element| element.dtype.clone());
-        let mut info = ArrayInfo::new([&shape[..], &inner].concat(), dtype.clone())?;
+    ) -> Result<ArrayInfo> {
+        let (inner, base) = self.datatype.unnested();
+        let dtype = self.element.as_ref().map_or(DataType::String, |element| element.dtype.clone());
+        let mut info = ArrayInfo::new([&shape[..], &inner].concat(), dtype)?;
         info.dims.splice(..dims.len(), dims);
-        let is_short = shape != space.shape;
-        if let Some(element) = element.as_ref().filter(|element| element.conversion.is_copy())
-            && is_short
-            && fill.is_none()
+        if let Some(element) = self.element.as_ref().filter(|element| element.conversion.is_copy())
+            && shape != self.space.shape
+            && self.fill.is_none()
         {
             // Swapping is its own inverse, so this also makes a stored element.
-            fill = netcdf::default_fill(&dtype).map(|value| element.convert(&value));
+            self.fill = netcdf::default_fill(&info.dtype).map(|value| element.convert(&value));
         }
-        match (&fill, &element) {
+        match (&self.fill, &self.element) {
             (Some(fill), Some(element)) => info.fill = element.convert(fill).into(),
             (Some(fill), None) => {
                 let encoded = heaps::strings(h5, fill, base.size).await?;
-                info.fill =
-                    varlen::pack([String::from_utf8_lossy(&encoded[8..]).as_bytes()].into_iter())
-                        .into();
+                let text = String::from_utf8_lossy(&encoded[8..]);
+                info.fill = varlen::pack([text.as_bytes()].into_iter()).into();
             }
             (None, _) => {}
         }
+        Ok(info)
+    }
+
+    async fn chunked(self, object: &Object, watch: &Watch, info: ArrayInfo) -> Result<Chunked> {
+        let Self { space, datatype, element, layout, pipeline, fill } = self;
+        let (h5, (inner, base)) = (&object.h5, datatype.unnested());
+        let (dtype, is_short) = (info.dtype.clone(), !info.shape.starts_with(&space.shape));
         let conversion = element.as_ref().map(|element| &element.conversion);
         let conversion =
             conversion.filter(|one| !one.is_copy()).map(|one| Step::Other(Arc::new(one.clone())));
         let is_plain = element.is_some() && conversion.is_none();
         let (source, edges) =
             Source::open(object, watch, layout, &space, datatype.size, is_plain).await?;
+        let chunk_len = volume(edges.iter().copied().chain([datatype.size as u64]));
+        // The engine limits the size of a chunk's values, and does not see their padding.
+        if base.size > 4 * dtype.size() {
+            h5.admit("a chunk with its padding", chunk_len)?;
+        }
         let grid = info.shape.iter().zip(edges.iter().chain(&inner));
         let grid =
             grid.map(|(&extent, &edge)| Axis::regular(extent, edge)).collect::<Result<_>>()?;
@@ -129,7 +172,7 @@ impl Dataset {
         let storage = Storage {
             h5: h5.clone(),
             name: object.name.clone(),
-            chunk_len: volume(edges.iter().copied().chain([datatype.size as u64])),
+            chunk_len,
             size: base.size,
             padding: is_short.then(|| fill.unwrap_or_else(|| vec![0; base.size])),
             encoding: encoding.clone(),

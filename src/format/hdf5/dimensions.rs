@@ -12,11 +12,40 @@ use super::netcdf::{self, unless_damaged};
 use super::object::Object;
 use crate::error::Result;
 
+/// A length that no unlimited dimension of the dataset's group exceeds, if that is quickly known.
+///
+/// It needs no attribute, and as a rule it shows that the dataset is as long as any. Finding the
+/// variables of one dimension takes several round trips more.
+pub async fn upper_bound(dataset: &Object, space: &Dataspace) -> Result<Option<u64>> {
+    const MOST_MEMBERS: usize = 512;
+    let is_needed = dataset.is_netcdf && space.most.contains(&None);
+    let Some(group) = dataset.parent.as_ref().filter(|_| is_needed) else { return Ok(None) };
+    let h5 = &group.h5;
+    let longest = |address: u64| async move {
+        // A group has no dataspace, and what lies in it is unknown.
+        let Dataspace { shape, most } =
+            Dataspace::of(h5, &Header::start(h5, address).await?).await?;
+        let unlimited = shape.into_iter().zip(most).filter(|(_, most)| most.is_none());
+        Ok(Some(unlimited.map(|(len, _)| len).max().unwrap_or(0)))
+    };
+    let load = async {
+        let members = &group.links().await?.by_address;
+        if members.len() > MOST_MEMBERS {
+            return Ok((None, 16));
+        }
+        let lengths =
+            all(members.keys().map(|&at| async move { unless_damaged(longest(at).await) }));
+        Ok((lengths.await?.into_iter().try_fold(0, |most: u64, len| Some(most.max(len?))), 16))
+    };
+    h5.cached(Kept::Longest, group.address, 0, load).await.map(|bound| *bound)
+}
+
 /// The name and the length of each axis.
 pub async fn of(
     dataset: &Object,
     attributes: &Attributes,
     space: &Dataspace,
+    upper_bound: Option<u64>,
 ) -> Result<(Vec<Option<String>>, Vec<u64>)> {
     let axes = (0..space.shape.len()).map(|axis| async move {
         let len = space.shape[axis];
@@ -29,7 +58,10 @@ pub async fn of(
             return Ok((label.or(unless_damaged(own_name(&dataset.h5, scale).await)?), len));
         };
         let is_unlimited = dataset.is_netcdf && space.most[axis].is_none();
-        let len = if is_unlimited { len.max(longest(group, scale).await?) } else { len };
+        let is_beside = dataset.parent.as_ref().is_some_and(|own| own.address == group.address);
+        let is_longest = is_beside && upper_bound.is_some_and(|bound| bound <= len);
+        let len =
+            if is_unlimited && !is_longest { len.max(longest(group, scale).await?) } else { len };
         Ok((Some(netcdf::shown_name(&name).into()), len))
     });
     Ok(all(axes).await?.into_iter().unzip())

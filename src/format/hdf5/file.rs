@@ -30,6 +30,7 @@ pub enum Kept {
     ChunkNode,
     DimensionLength,
     Variables,
+    Longest,
 }
 
 #[derive(Clone)]
@@ -176,8 +177,8 @@ pub fn unsign(bytes: Bytes, signature: &str, address: u64) -> Result<Bytes> {
 }
 
 /// Checks a structure that ends in its checksum.
-fn verify(bytes: &[u8], what: impl std::fmt::Display) -> Result<()> {
-    let (content, stated) = bytes.split_at(bytes.len() - 4);
+pub fn verify(bytes: &[u8], what: impl std::fmt::Display) -> Result<()> {
+    let (content, stated) = bytes.split_at(bytes.len().saturating_sub(4));
     check_sum(content, stated, what)
 }
 

@@ -61,6 +61,10 @@ impl<'a> FractalHeap<'a> {
             && heap_bits <= 64
             && root_rows + width.ilog2() + first.ilog2() <= 65;
         ensure!(sane, Damaged, "the fractal heap at {address} is not valid");
+        // Every object lies below the root. Reading it now overlaps the search of an index.
+        if let Some(root) = root {
+            h5.peek(root, 1).await?;
+        }
         Ok(Self {
             h5,
             checksummed: flags & 2 != 0,

@@ -59,7 +59,7 @@ impl Group {
                 describe(object, &above).await.map(Some)
             }
             Some(object) if object.header.is_dataset() => {
-                dataset::describe(&object, watch).boxed().await
+                dataset::describe(&object, watch, 0).boxed().await
             }
             // A named type, or a soft link to nothing.
             _ => Ok(None),

@@ -93,6 +93,12 @@ impl Header {
         Ok((Self(messages), bytes))
     }
 
+    /// Only the messages of the first block. Each further block can cost a round trip.
+    pub async fn start(h5: &Hdf5, address: u64) -> Result<Self> {
+        let (framing, first) = first_block(h5, address).await?;
+        split(h5, &first, framing).map(Self)
+    }
+
     pub fn all(&self, kind: usize) -> impl Iterator<Item = &Message> {
         self.0.iter().filter(move |message| message.kind == kind)
     }

@@ -67,11 +67,8 @@ pub enum Layout {
         len: Option<u64>,
     },
     Chunked(Chunking),
-    /// The object of a global heap that holds the mappings.
-    Virtual {
-        collection: Option<u64>,
-        number: u32,
-    },
+    /// The collection and the number of the heap object that holds the mappings, if there are any.
+    Virtual(Option<(u64, u32)>),
 }
 
 pub struct Chunking {
@@ -112,9 +109,7 @@ impl Layout {
                 Self::Chunked(Chunking { edges, index, plain_edges: false })
             }
             (2, _) => Self::Chunked(chunking(&mut cursor)?),
-            (3, None) => {
-                Self::Virtual { collection: cursor.optional_address()?, number: cursor.u32()? }
-            }
+            (3, None) => Self::Virtual(cursor.optional_address()?.zip(Some(cursor.u32()?))),
             _ => bail!(Damaged, "its layout has the unknown class {class}"),
         })
     }

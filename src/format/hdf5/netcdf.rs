@@ -20,13 +20,14 @@ const MARKS: [&str; 2] = ["_NCProperties", "_nc3_strict"];
 const HIDDEN: [&str; 6] =
     ["CLASS", "NAME", "_Netcdf4Dimid", "_Netcdf4Coordinates", "_IsNetcdf4", "_SuperblockVersion"];
 
-pub fn has_netcdf_ending(h5: &Hdf5) -> bool {
-    super::ends_in(&h5.file, &["nc", "nc4", "cdf"])
+/// In a file that is named as HDF5, every dataset can be read by the name that h5py shows.
+pub fn keeps_stored_names(h5: &Hdf5) -> bool {
+    super::ends_in(&h5.file, &["h5", "hdf5", "he5"])
 }
 
 /// Files from before netCDF-C 4.4.1 have no mark, and are known only by their names.
 pub async fn is_netcdf(h5: &Hdf5, root: &Header) -> Result<bool> {
-    Ok(has_netcdf_ending(h5)
+    Ok(super::ends_in(&h5.file, &["nc", "nc4"])
         || attributes::names(h5, root).await?.iter().any(|name| MARKS.contains(&name.as_str())))
 }
 
@@ -52,7 +53,8 @@ pub fn shown_name(stored: &str) -> &str {
 
 pub async fn link(group: &Object, name: &str) -> Result<Option<Link>> {
     let links = &group.links().await?.by_name;
-    Ok(links.get(&format!("{NOT_A_COORDINATE}{name}")).or(links.get(name)).cloned())
+    let renamed = links.get(&format!("{NOT_A_COORDINATE}{name}"));
+    Ok(renamed.filter(|_| !keeps_stored_names(&group.h5)).or(links.get(name)).cloned())
 }
 
 pub async fn names(group: &Object) -> Result<Vec<String>> {
@@ -63,8 +65,8 @@ pub async fn names(group: &Object) -> Result<Vec<String>> {
         .by_name
         .iter()
         .filter(|(_, link)| !matches!(link, Link::Hard(at) if hidden.contains(at)));
-    let names: std::collections::BTreeSet<_> =
-        shown.map(|(name, _)| shown_name(name).into()).collect();
+    let spell = |name| if keeps_stored_names(&group.h5) { name } else { shown_name(name) };
+    let names: std::collections::BTreeSet<_> = shown.map(|(name, _)| spell(name).into()).collect();
     Ok(names.into_iter().collect())
 }
 

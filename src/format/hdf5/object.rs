@@ -9,7 +9,7 @@ use super::file::Hdf5;
 use super::header::{Header, check_extension};
 use super::links::{self, Link, Links};
 use super::netcdf;
-use crate::error::{Kind, Result, bail, ensure, excerpt};
+use crate::error::{Error, Kind, Result, bail, ensure, error, excerpt};
 use crate::format::kit::File;
 use crate::store::Watch;
 
@@ -89,8 +89,8 @@ impl Object {
 
 /// The file that `reference` names. Like the HDF5 library, this looks for a file that is not at its
 /// absolute path beside the file that refers to it.
-pub async fn other_file(h5: &Hdf5, watch: &Watch, reference: &str) -> Result<File> {
-    let mut found = h5.file.follow(watch, reference).await;
+pub async fn other_file(h5: &Hdf5, watch: &Watch, reference: &str) -> Result<Option<File>> {
+    let found = h5.file.follow(watch, reference).await;
     let is_missing = match &found {
         Ok(file) => file.is_none(),
         Err(error) => error.kind() == Kind::Forbidden,
@@ -99,19 +99,20 @@ pub async fn other_file(h5: &Hdf5, watch: &Watch, reference: &str) -> Result<Fil
         && let Some((_, name)) = reference.rsplit_once('/').filter(|_| reference.starts_with('/'))
         && let Some(beside) = h5.file.follow(watch, name).await?
     {
-        found = Ok(Some(beside));
+        return Ok(Some(beside));
     }
-    match found? {
-        Some(file) => Ok(file),
-        None => bail!(Damaged, "it refers to {}, which does not exist", excerpt(reference)),
-    }
+    found
 }
 
-/// The root group of the HDF5 file that `reference` names.
-pub async fn other_root(h5: &Hdf5, watch: &Watch, reference: &str) -> Result<Arc<Object>> {
-    let file = other_file(h5, watch, reference).await?;
+pub fn missing(reference: &str) -> Error {
+    error!(Damaged, "it refers to {}, which does not exist", excerpt(reference))
+}
+
+/// The root group of the HDF5 file that `reference` names, if that exists.
+pub async fn other_root(h5: &Hdf5, watch: &Watch, reference: &str) -> Result<Option<Arc<Object>>> {
+    let Some(file) = other_file(h5, watch, reference).await? else { return Ok(None) };
     match Object::root(file.clone()).await.map_err(|error| error.at(file.name()))? {
-        Some(root) => file.release_start().await.map(|()| root),
+        Some(root) => file.release_start().await.map(|()| Some(root)),
         None => bail!(Damaged, "it refers to {}, which is not an HDF5 file", file.name()),
     }
 }
@@ -155,7 +156,7 @@ impl Walk<'_> {
             Link::Soft(path) => self.along(group, &path).await,
             Link::External { file, path } => {
                 let root = other_root(&group.h5, self.watch, &file).boxed().await?;
-                self.along(root, &path).await
+                self.along(root.ok_or_else(|| missing(&file))?, &path).await
             }
             Link::Custom(class) => {
                 bail!(Unsupported, "links of the user-defined class {class} are not supported")

@@ -16,10 +16,10 @@ use super::header::kind;
 use super::heaps::{self, LocalHeap};
 use super::index::{Geometry, Index, StoredChunk};
 use super::messages::{Chunking, Dataspace, Layout};
-use super::object::{Object, other_file};
+use super::object::{Object, missing, other_file};
 use crate::codec::hdf5::{Pad, undo};
 use crate::codec::{Encoding, Step};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, ensure};
 use crate::format::kit::File;
 use crate::format::{Address, Locator};
 use crate::grid::{Coords, volume};
@@ -112,7 +112,7 @@ impl Source {
                     index.map_or(Self::Unwritten, |index| Self::Indexed { index, plain_edges });
                 return Ok((source, edges));
             }
-            Layout::Virtual { .. } => bail!(Unsupported, "virtual datasets are not supported"),
+            Layout::Virtual(_) => None,
             _ if len == 0 => None,
             Layout::Compact(bytes) => {
                 holds(bytes.len() as u64).map(|()| Some(Run::Inline(bytes)))?
@@ -145,7 +145,8 @@ async fn external(h5: &Hdf5, watch: &Watch, message: &[u8], mut len: u64) -> Res
         ensure!(parts.len() < count, Damaged, "its external files hold too few bytes");
         let (name, start) = (text(names.name(cursor.length()?)?), cursor.length()?);
         let taken = cursor.optional_length()?.unwrap_or(len).min(len);
-        let (file, end) = (other_file(h5, watch, &name).await?, start.saturating_add(taken));
+        let file = other_file(h5, watch, &name).await?.ok_or_else(|| missing(&name))?;
+        let end = start.saturating_add(taken);
         ensure!(end <= file.len(), Damaged, "{} is truncated: it needs {end} bytes", file.name());
         file.release_start().await?;
         parts.push((file, start..end));

@@ -75,6 +75,16 @@ impl Geometry<'_> {
 type Found = Vec<Option<StoredChunk>>;
 
 impl Index {
+    /// Starts to fetch the top of a remote index, whose keys have `rank` numbers, without waiting.
+    pub fn read_ahead(&self, h5: &Hdf5, rank: usize) {
+        if let Self::Tree1(root) = *self
+            && h5.file.origin().remote
+        {
+            // A failure shows again when a chunk is looked for.
+            tokio::spawn(trees::top(h5.clone(), root, rank));
+        }
+    }
+
     /// Where each cell's chunk is, if it was written. The cells lie inside the dataset.
     pub async fn find(
         &self,

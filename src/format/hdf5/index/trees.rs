@@ -1,7 +1,7 @@
 //! Chunks in B-trees, whose keys are cells in C order.
 
 use super::super::btree::{Node1, Tree2, partition_point};
-use super::super::file::{Hdf5, Kept};
+use super::super::file::{Hdf5, Kept, all};
 use super::{Found, Next, StoredChunk, descend};
 use crate::array::numbers;
 use crate::error::{Result, ensure};
@@ -41,6 +41,18 @@ pub async fn version1(h5: &Hdf5, root: u64, edges: &[u64], cells: &[&[u64]]) -> 
         })
     })
     .await
+}
+
+/// Reads the root of a tree of version 1 and, if they are few, its children.
+pub async fn top(h5: Hdf5, root: u64, rank: usize) -> Result<()> {
+    const FEW: usize = 8;
+    let read = |address| Node1::read(&h5, address, 1, 8 + 8 * rank);
+    let root = read(root).await?;
+    if root.level > 0 && root.len <= FEW {
+        let children = (0..root.len).map(|n| root.child(&h5, n)).collect::<Result<Vec<_>>>()?;
+        all(children.into_iter().map(read)).await?;
+    }
+    Ok(())
 }
 
 /// A record of version 2 is an entry, and then its cell.
