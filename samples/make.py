@@ -2,7 +2,7 @@
 
 Run it with Python 3.12 or later, then rebuild the binary, which embeds the output:
 
-    pip install "zarr>=3.5" xarray asdf anndata scipy
+    pip install "zarr>=3.5" xarray netcdf4 asdf anndata scipy
     python samples/make.py
 
 Every sample is seeded, and is read back with the library that wrote it.
@@ -344,6 +344,34 @@ def rain(folder: Path) -> None:
         xr.testing.assert_equal(xr.load_dataset(path, engine="scipy"), dataset)
 
 
+def ocean(path: Path) -> None:
+    """Monthly temperature in an imaginary sea, as packed integers in a NetCDF-4 file."""
+    rng = np.random.default_rng(2)
+    lat, lon = np.arange(30.5, 60), np.arange(-59.5, -10)
+    month = np.arange(12)[:, None, None]
+    celsius = 24 - 0.55 * (lat[:, None] - 30) - 3.5 * np.cos(2 * np.pi * (month - 1.5) / 12)
+    celsius = celsius + 0.8 * noise(rng, (12, lat.size, lon.size), (1, 3, 4))
+    celsius[:, fractal(rng, (lat.size, lon.size), 5) > 1.3] = np.nan
+    about = {"standard_name": "sea_surface_temperature", "units": "degC"}
+    dataset = xr.Dataset(
+        {"sst": (("time", "lat", "lon"), quantise(celsius, 0.125), about)},
+        coords={
+            "time": pd.date_range("2020-01-01", periods=12, freq="MS"),
+            "lat": ("lat", lat, {"units": "degrees_north"}),
+            "lon": ("lon", lon, {"units": "degrees_east"}),
+        },
+        attrs={"Conventions": "CF-1.11", "title": "An imaginary sea", "source": SYNTHETIC},
+    )
+    packed = {"dtype": "int16", "scale_factor": 0.125, "_FillValue": -32768, "zlib": True}
+    encoding: dict[str, dict[str, Any]] = {
+        "sst": packed | {"chunksizes": (1, lat.size, lon.size)},
+        "lat": {"_FillValue": None},
+        "lon": {"_FillValue": None},
+    }
+    dataset.to_netcdf(path, engine="netcdf4", encoding=encoding, unlimited_dims=["time"])
+    xr.testing.assert_equal(xr.load_dataset(path), dataset)
+
+
 def main() -> None:
     zarr.config.set({"array.rectilinear_chunks": True})
     warnings.filterwarnings("ignore", message="Consolidated metadata is currently not part")
@@ -354,6 +382,7 @@ def main() -> None:
     volume(DATA / "volume.zarr")
     galaxy(DATA / "galaxy.asdf")
     cells(DATA / "cells.zarr")
+    ocean(DATA / "ocean.nc")
     rain(DATA / "rain")
 
     sizes = [file.stat().st_size for file in DATA.rglob("*") if file.is_file()]

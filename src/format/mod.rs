@@ -48,7 +48,6 @@ pub enum Content {
         mask: Option<Mask>,
     },
     /// An array whose cells are parts of other arrays.
-    #[expect(dead_code, reason = "no format describes one yet")]
     Joined(Arc<Joined>),
     /// A group whose children are found below `prefix`.
     Folder {

@@ -108,4 +108,4 @@ macro_rules! groups {
     )+};
 }
 
-groups!(zarr3 zarr2 rectilinear sharding edges n5 types asdf sparse references icechunk damaged real quirks);
+groups!(zarr3 zarr2 rectilinear sharding edges n5 types asdf sparse references icechunk damaged real quirks hdf5 netcdf);

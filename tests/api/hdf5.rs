@@ -51,7 +51,10 @@ fn a_point_among_a_million_chunks_reads_one_path_of_the_index() {
     let server = Server::on(&store.url, &[]);
     for name in ["fixed", "growing"] {
         store.take();
-        assert_eq!(server.values(&format!("data/million.h5/{name}?sel=777,250:252")), json!([777_250, 0]));
+        assert_eq!(
+            server.values(&format!("million.h5/{name}?sel=777,250:252")),
+            json!([777_250, 0])
+        );
         let bytes: u64 = store.take().iter().map(|request| request.bytes).sum();
         assert!(bytes < 1 << 20, "{name} read {bytes} bytes of an index of 8 MB");
     }
@@ -73,7 +76,7 @@ fn links_may_run_in_circles() {
     let folder = files();
     let server = Server::on(&folder, &[]);
     for file in ["old.h5", "new.h5"] {
-        assert_eq!(server.values(&format!("data/{file}/inner/circle/inner/soft?sel=1,1")), json!(7.0));
+        assert_eq!(server.values(&format!("{file}/inner/circle/inner/soft?sel=1,1")), json!(7.0));
         server.get(&format!("/v1/slice/data/{file}/inner/loop")).refused(502, "circle");
         let inside = server.get(&format!("/v1/nodes/data/{file}/inner/circle")).ok().json();
         assert_eq!(inside["children"], json!([]));
@@ -99,7 +102,8 @@ fn a_change_to_checksummed_metadata_is_refused() {
     let folder = files();
     let server = Server::on(&folder, &[]);
     let whole = std::fs::read(folder.path().join("new.h5")).unwrap();
-    let signatures = ["OHDR", "FRHP", "FHDB", "BTHD", "BTLF", "FAHD", "FADB", "EAHD", "EAIB", "EADB"];
+    let signatures =
+        ["OHDR", "FRHP", "FHDB", "BTHD", "BTLF", "FAHD", "FADB", "EAHD", "EAIB", "EADB"];
     for signature in signatures {
         let mut changed = whole.clone();
         for at in (0..whole.len()).filter(|&at| whole[at..].starts_with(signature.as_bytes())) {
@@ -121,6 +125,6 @@ fn a_replaced_file_is_read_anew() {
     for file in ["old.h5", "million.h5", "new.h5"] {
         std::fs::copy(folder.path().join(file), &path).unwrap();
         let expected = if file == "million.h5" { 1000 } else { 6 };
-        assert_eq!(server.values("data/a.h5/fixed?sel=1,0"), json!(expected));
+        assert_eq!(server.values("a.h5/fixed?sel=1,0"), json!(expected));
     }
 }

@@ -19,6 +19,7 @@ mod disk;
 mod faults;
 mod files;
 mod freshness;
+mod hdf5;
 mod icechunk;
 mod kerchunk;
 mod labels;

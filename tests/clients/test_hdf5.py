@@ -56,7 +56,7 @@ class Served:
 @pytest.fixture(scope="module")
 def server(serve, tmp_path_factory):
     root = tmp_path_factory.mktemp("hdf5")
-    return serve(f"data={root}"), root
+    return serve(f"data={root}", "--max-age", "0s"), root
 
 
 @pytest.fixture
