@@ -121,7 +121,8 @@ fn a_change_to_checksummed_metadata_is_refused() {
 #[test]
 fn a_replaced_file_is_read_anew() {
     let folder = files();
-    let (server, path) = (Server::on(&folder, &[]), folder.path().join("a.h5"));
+    let server = Server::on(&folder, &["--max-age", "0s"]);
+    let path = folder.path().join("a.h5");
     for file in ["old.h5", "million.h5", "new.h5"] {
         std::fs::copy(folder.path().join(file), &path).unwrap();
         let expected = if file == "million.h5" { 1000 } else { 6 };
