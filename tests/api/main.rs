@@ -38,6 +38,7 @@ mod slices;
 mod sparse;
 mod support;
 mod versions;
+mod tiff;
 mod view;
 mod viewer;
 mod zarr;
