@@ -1,16 +1,15 @@
 //! What a request asks of an array, as steps on the engine's stream.
 
 mod answer;
+mod axes;
 pub mod batch;
 mod blocks;
 mod cast;
 mod curved;
 mod description;
-mod filter;
 mod groups;
 mod labels;
 pub mod map;
-mod names;
 mod outlet;
 mod payload;
 mod picture;
@@ -21,18 +20,18 @@ mod selected;
 mod sparse;
 
 pub use answer::Answer;
+pub use axes::applies;
 pub use blocks::{Block, Blocks};
 pub use description::{Origin, ResultAxis, ResultCoordinate, Source};
 pub use groups::by_applies;
-pub use names::applies;
 pub use outlet::{Outlet, Paid};
 pub use payload::{Body, Payload};
 pub use points::Points;
 pub use reduce::{Bins, Reduction, Stats};
 pub use request::Request;
 
+use self::axes::Axes;
 use self::description::Steps;
-use self::names::Axes;
 use self::selected::{Selected, Taken};
 use crate::catalog::{Catalog, Snapshot};
 use crate::dataset::Variable;

@@ -1,9 +1,9 @@
 //! What `sel`, `at`, `points` and `where` select together.
 
 use super::Request;
+use super::axes::{Axes, Curved, Named, Searchable};
 use super::curved::Found;
 use super::description::ResultCoordinate;
-use super::names::{Axes, Curved, Named, Searchable};
 use super::points::{Gathered, PointList};
 use crate::dataset::Keys;
 use crate::error::{Result, ensure, error, excerpt};

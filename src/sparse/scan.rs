@@ -91,10 +91,71 @@ impl Scan {
             let (scan, read) = (self.clone(), read.clone());
             async move {
                 let (batch, indices, values) = &*read;
+                if let Some(positions) = scan.whole_lines(batch, &run, indices) {
+                    return scan.deliver_all(batch, &run, &positions, values);
+                }
                 scan.deliver(batch, batch.taken_by(&run), &scan.find(batch, run, indices)?, values)
             }
         });
         engine.run_all(engine.width(false), tasks).await
+    }
+
+    /// The position of every entry of `run`, if all are selected and each has a place of its own.
+    fn whole_lines(&self, batch: &Batch, run: &Run, indices: &Slab) -> Option<Vec<[u64; 2]>> {
+        let (matrix, along) = (&*self.matrix, self.along());
+        let is_whole =
+            along.step() == Some(1) && along.len() == matrix.info.shape[1 - matrix.major];
+        let is_plain = matrix.iso.is_none() && matrix.structure.is_none();
+        let list = with_number!(&matrix.indices.dtype, T => Self::positions::<T>, else return None);
+        (is_whole && is_plain && !run.is_empty())
+            .then(|| list(self, batch, run, &indices.values))?
+    }
+
+    fn positions<T: Number>(
+        &self,
+        batch: &Batch,
+        run: &Run,
+        indices: &[u8],
+    ) -> Option<Vec<[u64; 2]>> {
+        let (major, along) = (self.matrix.major, self.along());
+        let start = |line: usize| *batch.firsts.get(line).unwrap_or(&batch.entries) as usize;
+        let mut positions = Vec::with_capacity(start(run.end) - start(run.start));
+        for line in run.clone() {
+            let stored = &indices[start(line) * size_of::<T>()..start(line + 1) * size_of::<T>()];
+            let indices = |bytes| numbers::<T>(bytes).map(|index| index.to_i128() as u64);
+            let later = indices(stored.get(size_of::<T>()..).unwrap_or_default());
+            let ascends = indices(stored).zip(later).fold(true, |all, (a, b)| all & (a < b));
+            let last = indices(&stored[stored.len().saturating_sub(size_of::<T>())..]).next();
+            if !ascends || last.is_some_and(|last| last >= along.len()) {
+                return None;
+            }
+            let own = self.takes[major].target(batch.lines[line].taken);
+            let places = indices(stored).map(|index| along.target(index));
+            positions
+                .extend(places.map(|place| if major == 0 { [own, place] } else { [place, own] }));
+        }
+        Some(positions)
+    }
+
+    /// Gives the sink the values of `run` where they lie.
+    fn deliver_all(
+        &self,
+        batch: &Batch,
+        run: &Run,
+        positions: &[[u64; 2]],
+        values: &Slab,
+    ) -> Result<()> {
+        let (matrix, mut takes) = (&*self.matrix, self.takes.clone());
+        takes[matrix.major] = takes[matrix.major].part(batch.taken_by(run), 0);
+        let item = matrix.info.dtype.size();
+        let values =
+            &values.values[batch.firsts[run.start] as usize * item..][..positions.len() * item];
+        self.sink.put_sparse(&SparsePiece {
+            takes: &takes,
+            fill: &matrix.info.fill,
+            positions,
+            values,
+        })
     }
 
     /// The selected entries, in order of line and then of index. Every index read is checked.

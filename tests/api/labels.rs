@@ -1,5 +1,7 @@
 //! `at`, and the labels in answers.
 
+mod others;
+
 use std::path::Path;
 
 use serde_json::{Value, json};

@@ -1,5 +1,7 @@
 //! `reduce` and `/v1/stats`.
 
+pub mod groups;
+
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -10,8 +10,8 @@ pub use blocks::block_labels;
 pub use term::by_applies;
 use term::{Rule, Term};
 
+use super::axes::Named;
 use super::description::{ResultAxis, ResultCoordinate, Source, Steps};
-use super::names::Named;
 use super::reduce::{Groups, Outcome, Reducer, Table};
 use super::selected::Selected;
 use super::{POINT, Reduction, Request};

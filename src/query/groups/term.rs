@@ -6,7 +6,7 @@ use super::calendar::{CalendarRule, PARTS};
 use crate::catalog::Snapshot;
 use crate::dataset::Variable;
 use crate::error::{Result, error, excerpt};
-use crate::query::names::{Axes, Named, unless_refused};
+use crate::query::axes::{Axes, Named, unless_refused};
 
 pub enum Rule {
     Values,

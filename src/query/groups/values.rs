@@ -12,8 +12,8 @@ use crate::dataset::Keys;
 use crate::error::{Result, bail, ensure};
 use crate::grid::{Pick, Selection};
 use crate::output::{Labels, element};
+use crate::query::axes::Named;
 use crate::query::description::{ResultCoordinate, naming};
-use crate::query::names::Named;
 use crate::query::reduce::{MOST_GROUPS, NO_GROUP, ranked};
 
 /// The group of each key, and for each group in order, its key and its first position.

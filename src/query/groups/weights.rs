@@ -4,7 +4,7 @@ use super::Tables;
 use crate::array::{Number, numbers, with_number};
 use crate::dataset::{Companion, Keys, Role};
 use crate::error::{Result, bail, ensure, error};
-use crate::query::names::Named;
+use crate::query::axes::Named;
 use crate::query::reduce::Table;
 
 const COSLAT: &str = "coslat";

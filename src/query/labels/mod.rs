@@ -1,5 +1,6 @@
 //! `at`: from labels to indices.
 
+mod filter;
 mod line;
 mod longitude;
 mod names;

@@ -10,8 +10,8 @@ use std::sync::Arc;
 pub use gather::Gathered;
 use serde::Deserialize;
 
+use super::axes::{Axes, Curved};
 use super::description::ResultCoordinate;
-use super::names::{Axes, Curved};
 use crate::error::{Result, bail, ensure, error};
 use crate::grid::find_axis;
 

@@ -91,7 +91,7 @@ impl Cells {
                     let wanted = span.first..span.first + len;
                     takes[axis] = Partition::narrow_to_blocks(&takes[axis], size, wanted);
                 }
-                Groups::Coded { codes, .. } => {
+                Groups::Coded { .. } => {
                     let along = |(axis, &(_, count)): (usize, &(usize, u64))| {
                         let offset = |group: u64| match group.wrapping_sub(slab[axis].source(0)) {
                             n if n < slab[axis].len() => n * strides[axis],
@@ -102,9 +102,7 @@ impl Cells {
                     let each: Vec<_> = own.zip(&partition.terms).map(along).collect();
                     outer_sums(&each, 0, &mut span.offsets);
                     if len < span.offsets.len() as u64 {
-                        Partition::narrow_to_codes(codes, &mut takes, |code| {
-                            span.of(code) < NOWHERE
-                        });
+                        partition.narrow(&mut takes, |code| span.of(code) < NOWHERE);
                     }
                 }
             }
@@ -200,23 +198,17 @@ impl Cells {
     /// The cell of each of these positions of a matrix.
     pub fn list_entries(&self, positions: &[[u64; 2]], cells: &mut Vec<u64>) {
         cells.clear();
-        cells.resize(positions.len(), 0);
-        for axis in 0..2 {
-            let pairs = cells.iter_mut().zip(positions);
-            match self.mapping.fates[axis] {
-                Fate::Kept(kept) => {
-                    pairs.for_each(|(cell, at)| *cell += at[axis] * self.strides[kept])
+        let fates = [self.mapping.fates[0], self.mapping.fates[1]];
+        let kept =
+            fates.map(|fate| if let Fate::Kept(kept) = fate { self.strides[kept] } else { 0 });
+        cells.extend(positions.iter().map(|at| at[0] * kept[0] + at[1] * kept[1]));
+        for axis in (0..2).filter(|&axis| matches!(fates[axis], Fate::Grouped(_))) {
+            let mut last = (u64::MAX, 0);
+            for (cell, at) in cells.iter_mut().zip(positions) {
+                if last.0 != at[axis] {
+                    last = (at[axis], self.offset(axis, at[axis]));
                 }
-                Fate::Reduced => {}
-                Fate::Grouped(_) => {
-                    let mut last = (u64::MAX, 0);
-                    for (cell, at) in pairs {
-                        if last.0 != at[axis] {
-                            last = (at[axis], self.offset(axis, at[axis]));
-                        }
-                        *cell += last.1;
-                    }
-                }
+                *cell += last.1;
             }
         }
         for (codes, span) in self.maps() {

@@ -3,7 +3,11 @@
 
 use std::array::from_fn;
 
+use super::cells::NOWHERE;
 use crate::array::Number;
+
+/// This many elements for one cell are quicker to summarise together than to add one by one.
+const LONG_RUN: usize = 48;
 
 /// Some values side by side, and their weights.
 pub type Row<T, const W: usize> = ([T; W], [f64; W]);
@@ -76,13 +80,6 @@ impl Batch<'_> {
     }
 }
 
-/// An element of a batch, and the cell that it belongs to.
-#[derive(Clone, Copy, Default)]
-pub struct Entry {
-    pub element: u32,
-    pub cell: u32,
-}
-
 /// The loops that summarise packed elements of one type.
 #[derive(Clone)]
 pub struct Fold<P> {
@@ -91,8 +88,9 @@ pub struct Fold<P> {
     pub all: fn(Batch) -> P,
     /// Appends a summary for each column of a matrix of this width.
     pub columns: fn(Batch, usize, &mut Vec<P>),
-    /// Adds each entry to its cell. The first of the cells has this number.
-    pub scatter: fn(Batch, &[Entry], &mut [Cell<P>], u32),
+    /// Adds each element to the cell that has its number, among some whose first has the last
+    /// argument as its own. Stops at an element of another cell, and returns how many came before.
+    pub scatter: fn(Batch, &[u64], &mut [Cell<P>], u64) -> usize,
     /// Adds one element this many times.
     pub add_times: fn(&mut P, &[u8], u64),
 }
@@ -109,7 +107,7 @@ impl<P: Partial> Fold<P> {
             item: size_of::<T>(),
             all: all::<P, T, W>,
             columns: columns::<P, T, W>,
-            scatter: scatter::<P, T>,
+            scatter: scatter::<P, T, W>,
             add_times,
         }
     }
@@ -158,16 +156,31 @@ fn columns<P: Partial, T: Number, const W: usize>(matrix: Batch, width: usize, o
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
-fn scatter<P: Partial, T: Number>(
+fn scatter<P: Partial, T: Number, const W: usize>(
     batch: Batch,
-    entries: &[Entry],
+    numbers: &[u64],
     cells: &mut [Cell<P>],
-    first: u32,
-) {
-    for entry in entries {
-        let (value, weight) = batch.get::<P, T>(entry.element as usize);
-        let cell = &mut cells[(entry.cell - first) as usize];
-        cell.partial.add(value, weight);
-        cell.seen += 1;
+    first: u64,
+) -> usize {
+    let mut n = 0;
+    while let Some(&number) = numbers.get(n) {
+        let mut len = 1;
+        if let Some(cell) = cells.get_mut(number.wrapping_sub(first) as usize) {
+            if numbers.get(n + LONG_RUN) == Some(&number) {
+                len = numbers[n..].iter().take_while(|&&other| other == number).count();
+            }
+            if len > LONG_RUN {
+                cell.partial.merge(&all::<P, T, W>(batch.part(n, len, size_of::<T>())));
+            } else {
+                let (value, weight) = batch.get::<P, T>(n);
+                cell.partial.add(value, weight);
+                len = 1;
+            }
+            cell.seen += len as u64;
+        } else if number < NOWHERE {
+            break;
+        }
+        n += len;
     }
+    n
 }

@@ -79,6 +79,8 @@ pub struct Partition {
     pub terms: Vec<(usize, u64)>,
     /// The positions in each coded group.
     sizes: Vec<u64>,
+    /// If the codes lie along one axis: where each group begins and ends in the take of that axis.
+    extents: Vec<Range<u64>>,
 }
 
 impl Partition {
@@ -90,24 +92,38 @@ impl Partition {
                 Groups::Blocks { axis, size } => (vec![axis], takes[axis].len().div_ceil(size)),
                 Groups::Coded { count, .. } => (groups.axes(), count),
             };
-            let mut partition = Self { groups, terms: vec![(term, count)], sizes: Vec::new() };
+            let mut partition = Self::new(groups, vec![(term, count)]);
             let overlaps = |other: &mut Self| other.groups.axes().iter().any(|a| axes.contains(a));
             for earlier in partitions.extract_if(.., overlaps).collect::<Vec<_>>() {
                 partition = earlier.crossed(partition)?;
             }
             partitions.push(partition);
         }
-        for Self { groups, sizes, .. } in &mut partitions {
-            if let Groups::Coded { codes, count } = groups {
-                sizes.resize(*count as usize, 0);
-                let known = codes.values.iter().filter(|&&code| code != NO_GROUP);
-                known.for_each(|&code| sizes[code as usize] += 1);
-                if sizes.iter().sum::<u64>() < codes.values.len() as u64 {
-                    Self::narrow_to_codes(codes, takes, |code| code != NO_GROUP);
-                }
+        partitions.iter_mut().for_each(|partition| partition.survey(takes));
+        Ok(partitions)
+    }
+
+    fn new(groups: Groups, terms: Vec<(usize, u64)>) -> Self {
+        Self { groups, terms, sizes: Vec::new(), extents: Vec::new() }
+    }
+
+    /// Finds the size and the extent of each coded group.
+    fn survey(&mut self, takes: &mut [Take]) {
+        let Groups::Coded { codes, count } = &self.groups else { return };
+        self.sizes.resize(*count as usize, 0);
+        let known = codes.values.iter().filter(|&&code| code != NO_GROUP);
+        known.for_each(|&code| self.sizes[code as usize] += 1);
+        if self.sizes.iter().sum::<u64>() < codes.values.len() as u64 {
+            self.narrow(takes, |code| code != NO_GROUP);
+        }
+        let &[(axis, _)] = &codes.axes[..] else { return };
+        self.extents.resize(*count as usize, 0..0);
+        for n in 0..takes[axis].len() {
+            let code = codes.values[takes[axis].target(n) as usize];
+            if let Some(extent) = self.extents.get_mut(code as usize) {
+                *extent = if extent.is_empty() { n } else { extent.start }..n + 1;
             }
         }
-        Ok(partitions)
     }
 
     fn crossed(self, later: Self) -> Result<Self> {
@@ -126,7 +142,7 @@ impl Partition {
             .map(|(a, b)| if a.max(b) == NO_GROUP { NO_GROUP } else { a * *fast as u32 + b });
         let codes = Table { axes: wider.axes.clone(), values: crossed.collect() };
         let terms = [self.terms, later.terms].concat();
-        Ok(Self { groups: Groups::Coded { codes, count }, terms, sizes: Vec::new() })
+        Ok(Self::new(Groups::Coded { codes, count }, terms))
     }
 
     pub fn has_empty_groups(&self) -> bool {
@@ -152,11 +168,21 @@ impl Partition {
     }
 
     /// Narrows the selection's `takes` to about what the coded groups that are wanted need.
-    pub fn narrow_to_codes(
-        codes: &Table<u32>,
-        takes: &mut [Take],
-        is_wanted: impl Fn(u32) -> bool,
-    ) {
+    pub fn narrow(&self, takes: &mut [Take], is_wanted: impl Fn(u32) -> bool) {
+        let Groups::Coded { codes, .. } = &self.groups else { return };
+        if !self.extents.is_empty() {
+            // A slab of a few periods does not look at all the labels.
+            let extents = (0..)
+                .zip(&self.extents)
+                .filter(|(code, extent)| !extent.is_empty() && is_wanted(*code));
+            let hull = extents
+                .map(|pair| pair.1.clone())
+                .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+            let take = &mut takes[codes.axes[0].0];
+            let near = hull.map_or(Take::span(0..0, 0), |hull| take.part(hull, 0));
+            *take = narrowed(&near, |position| is_wanted(codes.values[position as usize]));
+            return;
+        }
         for &(axis, len) in &codes.axes {
             let mut is_needed = vec![false; len as usize];
             for (position, &code) in codes.positions(axis).zip(&codes.values) {

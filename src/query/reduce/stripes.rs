@@ -3,14 +3,15 @@
 use parking_lot::{Mutex, MutexGuard};
 
 use super::cells::NOWHERE;
-use super::fold::{Batch, Cell, Entry, Fold, Partial};
+use super::fold::{Batch, Cell, Fold, Partial};
+use crate::array::append;
 
 /// The cells behind one lock.
 const STRIPE: usize = 1 << 11;
 /// Few cells are kept once for each thread, up to this many in all, since sharing them is slow.
 const MOST_COPIED: usize = 1 << 17;
-/// This many elements for one cell are quicker to summarise together than to add one by one.
-const LONG_RUN: usize = 48;
+/// This many elements of a batch show whether it keeps changing between stripes.
+const SAMPLE: usize = 512;
 
 /// Empty until it is first used, so that the threads share the work of clearing memory.
 type Stripe<P> = Mutex<Vec<Cell<P>>>;
@@ -69,51 +70,50 @@ impl<P: Partial> Writer<'_, P> {
     /// `None` for an element that is in no cell.
     #[inline]
     pub fn cell(&mut self, cell: u64) -> Option<&mut Cell<P>> {
-        (cell < NOWHERE).then(|| &mut self.stripe(cell as usize / STRIPE)[cell as usize % STRIPE])
+        (cell < NOWHERE).then(|| &mut self.stripe(stripe(cell))[cell as usize % STRIPE])
     }
 
     /// Adds each element of `batch` to its own one of `cells`.
     pub fn scatter(&mut self, fold: &Fold<P>, batch: Batch, cells: &[u64]) {
-        let (mut entries, mut start) = (Vec::with_capacity(cells.len()), 0);
-        while let Some(&cell) = cells.get(start) {
-            let mut len = 1;
-            if cells.get(start + LONG_RUN) == Some(&cell) {
-                len = cells[start..].iter().take_while(|&&other| other == cell).count();
-            }
-            if cell < NOWHERE && len > LONG_RUN {
-                let partial = (fold.all)(batch.part(start, len, fold.item));
-                self.cell(cell).into_iter().for_each(|cell| cell.merge(&partial, len as u64));
-            } else if cell < NOWHERE {
-                let elements = start as u32..(start + len) as u32;
-                elements.for_each(|element| entries.push(Entry { element, cell: cell as u32 }));
-            }
-            start += len;
+        let sample = cells.iter().filter(|&&cell| cell < NOWHERE).take(SAMPLE).copied().map(stripe);
+        let changes = sample.clone().zip(sample.skip(1)).filter(|(a, b)| a != b).count();
+        if changes < SAMPLE / 8 {
+            return self.in_order(fold, batch, cells);
         }
-        let changes = entries.array_windows().filter(|[a, b]| stripe(a) != stripe(b)).count();
-        if changes > entries.len() / 16 {
-            entries = by_stripe(entries);
-        }
-        for run in entries.chunk_by(|a, b| stripe(a) == stripe(b)) {
-            let number = stripe(&run[0]);
-            (fold.scatter)(batch, run, self.stripe(number), (number * STRIPE) as u32);
+        // Sorted by stripe, they take each lock once.
+        let order = by_stripe(cells, self.stripes.len());
+        let (mut elements, item) = (Vec::new(), fold.item);
+        append(&mut elements, order.iter().map(|&n| &batch.elements[n * item..][..item]), item);
+        let weights: Vec<_> = order.iter().map_while(|&n| batch.weights.get(n).copied()).collect();
+        let cells: Vec<_> = order.iter().map(|&n| cells[n]).collect();
+        self.in_order(fold, Batch { elements: &elements, weights: &weights }, &cells);
+    }
+
+    fn in_order(&mut self, fold: &Fold<P>, batch: Batch, cells: &[u64]) {
+        let mut done = cells.iter().take_while(|&&cell| cell >= NOWHERE).count();
+        while let Some(&cell) = cells.get(done) {
+            let (rest, first) =
+                (batch.part(done, cells.len() - done, fold.item), stripe(cell) * STRIPE);
+            done += (fold.scatter)(rest, &cells[done..], self.stripe(stripe(cell)), first as u64);
         }
     }
 }
 
 #[inline]
-fn stripe(entry: &Entry) -> usize {
-    entry.cell as usize / STRIPE
+fn stripe(cell: u64) -> usize {
+    cell as usize / STRIPE
 }
 
-/// A counting sort, after which each lock is taken once.
-fn by_stripe(entries: Vec<Entry>) -> Vec<Entry> {
-    let mut starts = vec![0; entries.iter().map(stripe).max().unwrap_or(0) + 2];
-    entries.iter().for_each(|entry| starts[stripe(entry) + 1] += 1);
+/// A counting sort of the elements that are in a cell.
+fn by_stripe(cells: &[u64], stripes: usize) -> Vec<usize> {
+    let placed = || cells.iter().copied().enumerate().filter(|pair| pair.1 < NOWHERE);
+    let mut starts = vec![0; stripes + 1];
+    placed().for_each(|(_, cell)| starts[stripe(cell) + 1] += 1);
     (1..starts.len()).for_each(|n| starts[n] += starts[n - 1]);
-    let mut sorted = vec![Entry::default(); entries.len()];
-    for entry in entries {
-        let start = &mut starts[stripe(&entry)];
-        (sorted[*start], *start) = (entry, *start + 1);
+    let mut order = vec![0; starts[stripes]];
+    for (n, cell) in placed() {
+        let start = &mut starts[stripe(cell)];
+        (order[*start], *start) = (n, *start + 1);
     }
-    sorted
+    order
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::cells::{Cells, Masses};
-use super::fold::{Batch, Cell, Entry, Fold, Partial};
+use super::fold::{Batch, Cell, Fold, Partial};
 use super::stripes::Stripes;
 use crate::array::{ArrayInfo, DataType, Number, Piece, Sink, SparsePiece, View, with_number};
 use crate::error::{Result, ensure};
@@ -76,7 +76,7 @@ impl<P: Partial> Tally<P> {
                 for weight in masses.of(number, depth).parts() {
                     let batch = Batch { elements: &self.fill, weights: &[weight] };
                     let cell = std::slice::from_mut(&mut cell);
-                    (self.fold.scatter)(batch, &[Entry::default()], cell, 0);
+                    (self.fold.scatter)(batch, &[0], cell, 0);
                 }
             } else if !P::IS_WEIGHTED && cell.seen < depth {
                 (self.fold.add_times)(&mut cell.partial, &self.fill, depth - cell.seen);

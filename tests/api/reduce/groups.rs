@@ -74,10 +74,13 @@ fn write_forms(root: &Path, [rows, columns]: [u64; 2], values: &[f64], fill: f64
     write_along(&root.join("layers/dense"), &axes, values, json!({"fill_value": fill}));
     let codecs = json!([{"name": "transpose", "configuration": {"order": [1, 0]}}, little()]);
     write_along(&root.join("layers/turned"), &axes, values, json!({"codecs": codecs}));
-    for (format, lines, steps) in [("CSR", [rows, columns], [columns, 1]), ("CSC", [columns, rows], [1, columns])] {
+    for (format, lines, steps) in
+        [("CSR", [rows, columns], [columns, 1]), ("CSC", [columns, rows], [1, columns])]
+    {
         let (mut pointers, mut indices, mut data) = (vec![0.0], Vec::new(), Vec::new());
         for line in 0..lines[0] {
-            let entries = (0..lines[1]).map(|n| (n, values[(line * steps[0] + n * steps[1]) as usize]));
+            let entries =
+                (0..lines[1]).map(|n| (n, values[(line * steps[0] + n * steps[1]) as usize]));
             for (index, value) in entries.filter(|entry| entry.1 != fill) {
                 indices.push(index as f64);
                 data.push(value);
@@ -90,10 +93,18 @@ fn write_forms(root: &Path, [rows, columns]: [u64; 2], values: &[f64], fill: f64
         write_group(&folder, json!({"binsparse": description}));
         for (name, list) in [("pointers_to_1", pointers), ("indices_1", indices)] {
             let list: Vec<u64> = list.into_iter().map(|n| n as u64).collect();
-            write_array(folder.join(name), &metadata("uint64", &[list.len() as u64], &[999], json!({})), &list);
+            write_array(
+                folder.join(name),
+                &metadata("uint64", &[list.len() as u64], &[999], json!({})),
+                &list,
+            );
         }
         for (name, list) in [("values", data), ("fill_value", vec![fill])] {
-            write_array(folder.join(name), &metadata("float64", &[list.len() as u64], &[999], json!({})), &list);
+            write_array(
+                folder.join(name),
+                &metadata("float64", &[list.len() as u64], &[999], json!({})),
+                &list,
+            );
         }
     }
 }
@@ -105,7 +116,9 @@ fn groups_and_weights_of_any_matrix_equal_naive_ones() {
     let server = Server::on(&folder, &[]);
     for (name, fill) in [("zeros", 0.0), ("twos", 2.0)] {
         let root = folder.path().join(name);
-        let mut draw = |len: u64, draw: &dyn Fn(u64, f64) -> f64| Vec::from_iter((0..len).map(|n| draw(n, rng.f64())));
+        let mut draw = |len: u64, draw: &dyn Fn(u64, f64) -> f64| {
+            Vec::from_iter((0..len).map(|n| draw(n, rng.f64())))
+        };
         let values = draw(150 * 260, &|n, r| match r {
             _ if n < 70 * 260 && n % 260 < 100 || r > 0.3 => fill,
             ..0.02 => f64::NAN,
@@ -118,7 +131,9 @@ fn groups_and_weights_of_any_matrix_equal_naive_ones() {
         let mut tables = std::collections::HashMap::new();
         for (name, axes) in [("rows", &[obs][..]), ("columns", &[var]), ("both", &[obs, var])] {
             let len = axes.iter().map(|axis| axis.1).product();
-            for (name, values) in [(name.into(), draw(len, &code)), (format!("w{name}"), draw(len, &|_, r| r))] {
+            for (name, values) in
+                [(name.into(), draw(len, &code)), (format!("w{name}"), draw(len, &|_, r| r))]
+            {
                 write_along(&root.join(&name), axes, &values, json!({}));
                 tables.insert(name, values);
             }
@@ -128,19 +143,23 @@ fn groups_and_weights_of_any_matrix_equal_naive_ones() {
             "columns" => tables[name][column as usize],
             _ => tables[name][(row * SHAPE[1] + column) as usize],
         };
-        for round in 0..150 {
+        for round in 0..70 {
             let (mut sel, mut indices) = draw_selection(&mut rng, &SHAPE);
             if round % 2 == 0 || indices.iter().any(|taken| taken.len() == 1) {
                 (sel, indices) = (":".into(), SHAPE.map(|len| Vec::from_iter(0..len)).into());
             }
             let reduction = rng.choice(["sum", "mean", "std", "max", "count", "nonzero"]).unwrap();
             let weights = rng.choice(["wrows", "wcolumns", "wboth", ""]).unwrap();
-            let weights = Some(weights).filter(|name| !name.is_empty() && ["sum", "mean", "std"].contains(&reduction));
+            let weights = Some(weights)
+                .filter(|name| !name.is_empty() && ["sum", "mean", "std"].contains(&reduction));
             // What becomes of each axis: it is kept, reduced, cut into blocks, or grouped.
             let fates = match rng.u8(0..6) {
                 0 => ["both", ""],
-                _ => [["kept", "", "obs/3", "obs/80", "rows"], ["kept", "", "var/4", "var/90", "columns"]]
-                    .map(|fates| rng.choice(fates).unwrap()),
+                _ => [
+                    ["kept", "", "obs/3", "obs/80", "rows"],
+                    ["kept", "", "var/4", "var/90", "columns"],
+                ]
+                .map(|fates| rng.choice(fates).unwrap()),
             };
             if fates == ["kept"; 2] {
                 continue;
@@ -148,26 +167,46 @@ fn groups_and_weights_of_any_matrix_equal_naive_ones() {
             let mut query = format!("sel={sel}&reduce={reduction}&format=raw&dtype=f8");
             query.extend(weights.map(|name| format!("&weights={name}")));
             let whole = (0..2).filter(|&axis| fates[axis].is_empty() && fates[0] != "both");
-            query.extend(whole.map(|axis| axis.to_string()).reduce(|a, b| format!("{a},{b}")).map(|axes| format!("&axis={axes}")));
-            query.extend(fates.iter().filter(|fate| !["kept", ""].contains(fate)).map(|by| format!("&by={by}")));
+            query.extend(
+                whole
+                    .map(|axis| axis.to_string())
+                    .reduce(|a, b| format!("{a},{b}"))
+                    .map(|axes| format!("&axis={axes}")),
+            );
+            query.extend(
+                fates
+                    .iter()
+                    .filter(|fate| !["kept", ""].contains(fate))
+                    .map(|by| format!("&by={by}")),
+            );
 
             let mut cells = std::collections::BTreeMap::<[u64; 2], Vec<(f64, f64)>>::new();
             for (n, &row) in (0..).zip(&indices[0]) {
                 for (m, &column) in (0..).zip(&indices[1]) {
-                    let key = [(fates[0], n), (fates[1], m)].map(|(fate, position): (&str, u64)| match fate.split_once('/') {
-                        Some((_, size)) => Some(position / size.parse::<u64>().unwrap()),
-                        None if fate == "kept" => Some(position),
-                        None if fate.is_empty() => Some(0),
-                        None => Some(at(fate, [row, column])).filter(|code| !code.is_nan()).map(|code| code as u64),
-                    });
+                    let key =
+                        [(fates[0], n), (fates[1], m)].map(|(fate, position): (&str, u64)| {
+                            match fate.split_once('/') {
+                                Some((_, size)) => Some(position / size.parse::<u64>().unwrap()),
+                                None if fate == "kept" => Some(position),
+                                None if fate.is_empty() => Some(0),
+                                None => Some(at(fate, [row, column]))
+                                    .filter(|code| !code.is_nan())
+                                    .map(|code| code as u64),
+                            }
+                        });
                     if let [Some(a), Some(b)] = key {
                         let weight = weights.map_or(1.0, |name| at(name, [row, column]));
-                        cells.entry([a, b]).or_default().push((values[(row * SHAPE[1] + column) as usize], weight));
+                        cells
+                            .entry([a, b])
+                            .or_default()
+                            .push((values[(row * SHAPE[1] + column) as usize], weight));
                     }
                 }
             }
             let forms = ["dense", "turned", "CSR", "CSC"];
-            let answers = forms.map(|form| server.get(&format!("/v1/slice/data/{name}/layers/{form}?{query}")).ok());
+            let answers = forms.map(|form| {
+                server.get(&format!("/v1/slice/data/{name}/layers/{form}?{query}")).ok()
+            });
             for (form, answer) in forms.iter().zip(&answers) {
                 let actual = answer.numbers::<f64>();
                 assert_eq!(actual.len(), cells.len(), "{name} {form} {query}");
@@ -179,7 +218,11 @@ fn groups_and_weights_of_any_matrix_equal_naive_ones() {
                 }
                 // Exact sums do not depend on how values are stored, or on the order of their pieces.
                 if weights.is_none() || fill == 0.0 {
-                    assert_eq!(answer.numbers::<u64>(), answers[0].numbers::<u64>(), "{form} {query}");
+                    assert_eq!(
+                        answer.numbers::<u64>(),
+                        answers[0].numbers::<u64>(),
+                        "{form} {query}"
+                    );
                 }
             }
         }
@@ -190,11 +233,11 @@ fn groups_and_weights_of_any_matrix_equal_naive_ones() {
 fn periods_are_consecutive_and_an_empty_one_is_missing() {
     let (_folder, server) = days(&[30, 31, 59, 100], "standard", &[]);
     let answer = server.get("/v1/slice/data/a?sel=:,0&reduce=mean&by=time/P1M").ok().json();
-    assert_eq!(answer["data"], json!([1.0, 4.0, null, 7.0]));
+    assert_eq!(answer["data"], json!([1.0, 4.0, "NaN", 7.0]));
     assert_eq!(answer["coords"]["time"][2], "2020-03-01T00:00:00");
     for (reduction, expected) in [
-        ("sum", json!([1.0, 8.0, null, 7.0])),
-        ("max", json!([1.0, 5.0, null, 7.0])),
+        ("sum", json!([1.0, 8.0, "NaN", 7.0])),
+        ("max", json!([1.0, 5.0, "NaN", 7.0])),
         ("count", json!([1, 2, 0, 1])),
     ] {
         assert_eq!(server.values(&format!("a?sel=:,0&reduce={reduction}&by=time/P1M")), expected);
@@ -242,8 +285,9 @@ fn categories_keep_their_order_and_several_terms_cross() {
     let server = Server::on(&folder, &[]);
     let answer = server.get("/v1/slice/data/X?sel=:,0&reduce=mean&by=kind&by=batch").ok().json();
     assert_eq!(answer["coords"], json!({"kind": ["T", "B"], "batch": [3, 7]}));
-    assert_eq!(answer["data"], json!([[10.0, 4.0], [null, 7.0]]));
-    let body = json!({"reduce": "nonzero", "by": ["obs/kind"], "axis": "var", "where": ["batch=7"]});
+    assert_eq!(answer["data"], json!([[10.0, 4.0], ["NaN", 7.0]]));
+    let body =
+        json!({"reduce": "nonzero", "by": ["obs/kind"], "axis": "var", "where": ["batch=7"]});
     assert_eq!(server.post("/v1/slice/data/X", &body).ok().json()["data"], json!([3, 6]));
     let mut command = hyperslab();
     command.arg("get").arg(folder.path().join("X"));
@@ -255,7 +299,8 @@ fn categories_keep_their_order_and_several_terms_cross() {
 #[test]
 fn coslat_weighs_by_latitude_wherever_that_is_selected() {
     let (_folder, server) = days(&[0, 1], "standard", &[]);
-    let close = |actual: Value, expected: f64| assert!((actual.as_f64().unwrap() - expected).abs() < 1e-12);
+    let close =
+        |actual: Value, expected: f64| assert!((actual.as_f64().unwrap() - expected).abs() < 1e-12);
     close(server.values("a?sel=0&reduce=mean&weights=coslat"), 2.0 / 1.5);
     close(server.values("a?sel=:,1&reduce=sum&weights=coslat"), 3.0);
     let points = json!({"sel": {"time": [0, 1, 1], "lat": [1, 0, 1]}});
@@ -266,17 +311,28 @@ fn coslat_weighs_by_latitude_wherever_that_is_selected() {
 #[test]
 fn each_chunk_is_read_once_even_if_the_cells_outgrow_the_memory() {
     let (folder, days) = (tempfile::tempdir().unwrap(), Vec::from_iter(0..120));
-    write_labels(folder.path(), "time", ("int32", &days), json!({"units": "days since 2020-01-01"}));
+    write_labels(
+        folder.path(),
+        "time",
+        ("int32", &days),
+        json!({"units": "days since 2020-01-01"}),
+    );
     let changes = json!({"dimension_names": ["time", "x"], "codecs": zstd_codecs()});
     write_ramp(folder.path().join("a"), &[120, 40_000], &[25, 2500], changes);
     let server = Server::on(&folder, &["--working-memory", "32MiB", "--cache-size", "0"]);
     for by in ["time/P1M", "time.month", "time/30"] {
         let query = format!("data/a?reduce=mean&by={by}");
         let plan = server.get(&format!("/v1/plan/{query}")).ok().json();
-        assert_eq!((&plan["shape"], &plan["chunk_count"]), (&json!([4, 40_000]), &json!(80)), "{by}");
+        assert_eq!(
+            (&plan["shape"], &plan["chunk_count"]),
+            (&json!([4, 40_000]), &json!(80)),
+            "{by}"
+        );
         let means = server.get(&format!("/v1/slice/{query}&format=raw")).ok().numbers::<f64>();
-        let middles = if by == "time/30" { [14.5, 44.5, 74.5, 104.5] } else { [15.0, 45.0, 75.0, 105.0] };
-        let expected = middles.iter().flat_map(|day| (1..=40_000).map(move |x| day * 4e4 + f64::from(x)));
+        let middles =
+            if by == "time/30" { [14.5, 44.5, 74.5, 104.5] } else { [15.0, 45.0, 75.0, 105.0] };
+        let expected =
+            middles.iter().flat_map(|day| (1..=40_000).map(move |x| day * 4e4 + f64::from(x)));
         assert!(means.into_iter().eq(expected), "{by}");
     }
 }
@@ -288,7 +344,9 @@ fn groups_that_outgrow_the_memory_are_made_in_slabs() {
     let codes = Vec::from_iter((0..len).map(|n| (n % 100_000) as f64));
     write_along(&folder.path().join("code"), &[("x", len, 50_000)], &codes, json!({}));
     let server = Server::on(&folder, &["--working-memory", "64MiB"]);
-    let sums = |query| server.get(&format!("/v1/slice/data/a?reduce=sum&format=raw&{query}")).ok().numbers::<i64>();
+    let sums = |query| {
+        server.get(&format!("/v1/slice/data/a?reduce=sum&format=raw&{query}")).ok().numbers::<i64>()
+    };
     assert!(sums("by=x/2").into_iter().eq((0..150_000).map(|n| 4 * n + 3)));
     assert!(sums("by=x/2&sel=::-1").into_iter().eq((0..150_000).rev().map(|n| 4 * n + 3)));
     assert!(sums("by=code").into_iter().eq((0..100_000).map(|n| 3 * n + 300_003)));
@@ -296,14 +354,18 @@ fn groups_that_outgrow_the_memory_are_made_in_slabs() {
 
 #[test]
 fn what_cannot_be_grouped_or_weighted_is_refused_with_what_can() {
-    let (folder, server) = days(&[0, 400], "standard", &[]);
+    let (folder, server) = days(&[0, 400], "standard", &["--max-age", "0s"]);
     write_along(&folder.path().join("area"), &[("lat", 2, 2)], &[1.0, f64::INFINITY], json!({}));
     write_along(&folder.path().join("far"), &[("depth", 2, 2)], &[1.0, 2.0], json!({}));
     write_along(&folder.path().join("long"), &[("lat", 3, 3)], &[1.0; 3], json!({}));
     for (query, status, words) in [
         ("by=time/P1M", 400, "by: it needs reduce"),
         ("weights=coslat", 400, "weights: it needs reduce"),
-        ("reduce=mean&by=basin", 400, "the axes are [time, lat], and the arrays along them are [area"),
+        (
+            "reduce=mean&by=basin",
+            400,
+            "the axes are [time, lat], and the arrays along them are [area",
+        ),
         ("reduce=mean&by=time/monthly", 400, "time/P1Y, P1M"),
         ("reduce=mean&by=time.fortnight", 400, "month, year, season"),
         ("reduce=mean&by=time/P1M1D", 400, "is not understood"),

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::groups::{write_along, write_cells, write_strings};
+use crate::reduce::groups::{write_along, write_cells, write_strings};
 use crate::support::*;
 
 /// `X` counts from 1 along five cells and three genes.
@@ -80,10 +80,18 @@ fn a_curved_grid_is_searched_on_the_sphere() {
     let east = cells().map(|(y, x)| (170.0 + x - 0.25 * y + 180.0) % 360.0 - 180.0);
     north[5 * 30 + 5] = -999.0;
     let axes = [("y", 20, 8), ("x", 30, 8)];
-    for (name, values, units) in [("nav_lat", north, "degrees_north"), ("nav_lon", east.collect(), "degrees_east")] {
-        write_along(&folder.path().join(name), &axes, &values, json!({"attributes": {"units": units}}));
+    for (name, values, units) in
+        [("nav_lat", north, "degrees_north"), ("nav_lon", east.collect(), "degrees_east")]
+    {
+        write_along(
+            &folder.path().join(name),
+            &axes,
+            &values,
+            json!({"attributes": {"units": units}}),
+        );
     }
-    let changes = json!({"dimension_names": ["y", "x"], "attributes": {"coordinates": "nav_lon nav_lat"}});
+    let changes =
+        json!({"dimension_names": ["y", "x"], "attributes": {"coordinates": "nav_lon nav_lat"}});
     write_ramp(folder.path().join("a"), &[20, 30], &[7, 7], changes);
     let server = Server::on(&folder, &["--max-age", "0s"]);
     let get = |query: &str| server.get(&format!("/v1/slice/data/a?{query}"));
@@ -97,7 +105,10 @@ fn a_curved_grid_is_searched_on_the_sphere() {
     assert_eq!(server.values("a?at=nav_lat=..60.2"), json!([[1, 2]]));
     let points = json!({"at": {"nav_lat": [64.6, 60], "nav_lon": [-170.8, 170]}});
     let answer = server.post("/v1/slice/data/a", &json!({"points": points})).ok().json();
-    assert_eq!((&answer["data"], &answer["coords"]["nav_lat"]), (&json!([141, 1]), &json!([64.5, 60.0])));
+    assert_eq!(
+        (&answer["data"], &answer["coords"]["nav_lat"]),
+        (&json!([141, 1]), &json!([64.5, 60.0]))
+    );
 
     get("at=nav_lat=59.4&at=nav_lon=170").refused(400, "outside the grid");
     get("at=nav_lat=-60&at=nav_lon=-10").refused(400, "outside the grid");
