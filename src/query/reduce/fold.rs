@@ -80,6 +80,8 @@ impl Batch<'_> {
     }
 }
 
+type Scatter<P> = fn(Batch, &[u64], &mut [Cell<P>], u64) -> usize;
+
 /// The loops that summarise packed elements of one type.
 #[derive(Clone)]
 pub struct Fold<P> {
@@ -90,7 +92,7 @@ pub struct Fold<P> {
     pub columns: fn(Batch, usize, &mut Vec<P>),
     /// Adds each element to the cell that has its number, among some whose first has the last
     /// argument as its own. Stops at an element of another cell, and returns how many came before.
-    pub scatter: fn(Batch, &[u64], &mut [Cell<P>], u64) -> usize,
+    pub scatter: Scatter<P>,
     /// Adds one element this many times.
     pub add_times: fn(&mut P, &[u8], u64),
 }
