@@ -88,6 +88,8 @@ def assert_reads_back(rng, url, data):
     np.testing.assert_array_equal(got, data["pr"].sel(time="2019-12", lat=30))
     got = array(url, "tas", reduce="mean", axis="time")
     np.testing.assert_allclose(got, data["tas"].mean("time"), 1e-6)
+    got = array(url, "tas", reduce="max", by="time/P1M")
+    np.testing.assert_array_equal(got, data["tas"].resample(time="MS").max())
     xr.testing.assert_equal(xr.open_zarr(f"{url}/v1/zarr/d").load(), data)
 
 

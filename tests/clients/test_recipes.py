@@ -27,6 +27,7 @@ def url(serve):
 def test_recipe(url, binary, tmp_path, source, output):
     language, code = source
     (tmp_path / "hyperslab").symlink_to(binary)
+    (tmp_path / "samples").symlink_to(Path(__file__).parents[2] / "samples")
     path = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.environ["PATH"]])
     command = [*RUNNERS[language], code.replace("http://127.0.0.1:8080", url)]
     printed = subprocess.check_output(command, cwd=tmp_path, env={"PATH": path}, text=True)
