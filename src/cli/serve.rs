@@ -62,7 +62,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let server = Server::bind(Service::new(settings)?).await?;
-    for collection in server.service().collections.values().cloned() {
+    for collection in server.service().collections.values() {
+        let collection = collection.clone();
         tokio::spawn(async move { collection.open().await });
     }
     let stop = async {

@@ -1,7 +1,6 @@
 //! Unpacks and masks stored numbers, with xarray's arithmetic and result types.
 
 use super::cf::{self, MISSING};
-use super::fill::Fill;
 use crate::array::time::{NAT, TimeUnit};
 use crate::array::{DataType, Number, numbers, varlen, with_number};
 use crate::catalog::Node;
@@ -27,12 +26,6 @@ pub struct Decoding {
 }
 
 impl Decoding {
-    /// What the array at `path` says by itself. `None` if its values stand for themselves.
-    pub fn of(node: &Node, path: &str) -> Result<Option<Self>> {
-        let fill = Fill::of(node, path)?;
-        Self::new(node, if fill.needs_coordinate { &[] } else { &fill.elements }, false)
-    }
-
     /// `fills` are missing too. If `is_masked`, another array will blank some of the results.
     pub(super) fn new(node: &Node, fills: &[Vec<u8>], is_masked: bool) -> Result<Option<Self>> {
         let (attributes, array) = (node.attributes(), node.array()?);

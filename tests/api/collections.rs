@@ -326,7 +326,7 @@ fn a_list_of_members_needs_no_listing_and_no_open_file() {
             .map(|(name, list)| format!("[sources.{name}]\njoin = '0'\nlocation = {list}\n"))
             .concat(),
     );
-    let server = Server::start(&["--config", config.to_str().unwrap()]);
+    let server = Server::start(&["--config", config.to_str().unwrap(), "--max-age", "1h"]);
     let all = json!((0..300).collect::<Vec<_>>());
     assert_eq!(server.values(""), all);
     let descriptors =
