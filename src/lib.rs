@@ -49,6 +49,6 @@ mod store;
 mod views;
 
 pub use error::{Error, Kind};
-pub use output::{Format, Scale};
+pub use output::{FirstRow, Format, Level, Scale};
 pub use query::{Points, Reduction, Request};
 pub use reader::{Reader, Slice};

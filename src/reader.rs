@@ -9,7 +9,8 @@ use futures::stream::BoxStream;
 use crate::config::{Overrides, Settings};
 use crate::error::Result;
 use crate::output::Format;
-use crate::query::{Answer, Payload, Request};
+use crate::output::Payload;
+use crate::query::{Answer, Request};
 use crate::service::Service;
 use crate::store::join;
 
@@ -22,7 +23,7 @@ pub struct Reader {
 /// The result of a [`Request`].
 #[non_exhaustive]
 pub struct Slice {
-    /// The result's shape.
+    /// The result's shape. With `vars`, this and `dtype` are empty.
     pub shape: Vec<u64>,
     /// The Zarr v3 name of its type, such as `float32`.
     pub dtype: String,
@@ -53,7 +54,9 @@ impl Reader {
             let Answer { header, length, body, .. } =
                 Answer::new(&snapshot, path, request, format, settings.max_pixels).await?;
             let body = Payload::begin(body, length).await?.into_body();
-            Ok(Slice { shape: header.shape, dtype: header.dtype.to_string(), body })
+            let (shape, dtype) =
+                header.map(|it| (it.shape, it.dtype.to_string())).unwrap_or_default();
+            Ok(Slice { shape, dtype, body })
         };
         catalog.read(attempt).await
     }

@@ -14,7 +14,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use super::{Subject, printable};
 use crate::format::json;
 use crate::output::Format;
-use crate::query::{Answer, Payload, Request};
+use crate::output::Payload;
+use crate::query::{Answer, Request};
 use crate::service::Service;
 
 /// A read that ends sooner shows no progress.
@@ -110,6 +111,7 @@ fn format_of(path: &Path) -> anyhow::Result<Format> {
     let name = match ending.as_str() {
         "bin" => "raw",
         "arrows" => "arrow",
+        "nc" => "netcdf",
         other => other,
     };
     Format::from_str(name, true)

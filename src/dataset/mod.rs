@@ -33,7 +33,7 @@ use crate::catalog::{Node, Snapshot};
 use crate::error::{Error, Kind, Result};
 
 /// The node at `path`, if there is one.
-async fn optional(snapshot: &Snapshot, path: &str) -> Result<Option<Arc<Node>>> {
+pub async fn optional(snapshot: &Snapshot, path: &str) -> Result<Option<Arc<Node>>> {
     match snapshot.node(path).await {
         Err(error) if error.kind() == Kind::NotFound => Ok(None),
         found => found.map(Some),
@@ -54,4 +54,9 @@ pub fn is_lasting(error: &Error) -> bool {
 /// `None` for what cannot be read, where the array itself can do without it.
 pub fn unless_unreadable<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
     outcome.or_else(|error| if is_lasting(&error) { Ok(None) } else { Err(error) })
+}
+
+/// Whether an attribute describes how Zarr v2 stored the node, which no answer keeps.
+pub fn is_bookkeeping(name: &str) -> bool {
+    name == "_ARRAY_DIMENSIONS" || name.to_ascii_lowercase().starts_with("_nczarr")
 }

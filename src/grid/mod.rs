@@ -13,7 +13,7 @@ mod window;
 
 pub use axis::Axis;
 pub use cut::{Cost, Cuts};
-pub use notation::{Selector, find_axis};
+pub use notation::{Selector, find_axis, split_terms};
 pub use parts::{count, lengths, parts, tiled_parts};
 pub use pick::{Pick, Selection};
 pub use place::{Place, Places};

@@ -115,7 +115,7 @@ impl<'a> Selector<'a> {
 }
 
 /// Splits at the commas that are outside brackets.
-fn split_terms(text: &str) -> Vec<&str> {
+pub fn split_terms(text: &str) -> Vec<&str> {
     let mut inside = false;
     let splits = |c: char| {
         inside = (inside || c == '[') && c != ']';

@@ -55,6 +55,16 @@ impl Pick {
         }
     }
 
+    pub fn reversed(&self) -> Self {
+        match *self {
+            Self::Range { len: 0, .. } => self.clone(),
+            Self::Range { step, len, .. } => {
+                Self::Range { start: self.get(len - 1), step: -step, len }
+            }
+            Self::List(ref list) => Self::List(list.iter().rev().copied().collect()),
+        }
+    }
+
     /// The same indices in storage order.
     pub fn take(&self) -> Take {
         match *self {

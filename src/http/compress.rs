@@ -8,7 +8,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use crate::error::{Error, Result, error};
-use crate::query::Paid;
+use crate::output::Paid;
 use crate::read::Engine;
 
 /// A shorter answer is never compressed.

@@ -13,7 +13,7 @@ use super::respond::Reply;
 use super::zarr::suited;
 use crate::catalog::Snapshot;
 use crate::error::Result;
-use crate::query::Payload;
+use crate::output::Payload;
 use crate::views::dap::{self, Answer};
 
 const TEXT: &str = "text/plain; charset=utf-8";

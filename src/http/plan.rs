@@ -13,7 +13,8 @@ use super::respond::Reply;
 use crate::catalog::Snapshot;
 use crate::error::Result;
 use crate::grid::{Place, Places, Take};
-use crate::query::{Query, Request};
+use crate::query::{Request, variables};
+use crate::read::{Plan, Work};
 
 const MOST_MEMBERS: usize = 100_000;
 
@@ -68,7 +69,8 @@ fn span(take: &Take) -> [u64; 2] {
 
 /// What a slice would cost
 ///
-/// No chunk of the array is read.
+/// No chunk of the array is read. With `vars`, the counts are those of all the arrays, and the
+/// shape and chunks are those of the first.
 #[utoipa::path(
     get,
     path = "/v1/plan/{*path}",
@@ -86,21 +88,24 @@ pub async fn plan(
     let (engine, request) = (&app.service.engine, parameters.parse::<Request>()?);
     let (path, asked) = (&target.path, &request);
     let resolve = |snapshot: Snapshot| async move {
-        Ok((Query::new(&snapshot, path, asked).await?, snapshot.node(path).await?))
+        let mut queries = variables::queries(&snapshot, path, asked).await?;
+        let plans = queries.iter().map(|(_, query)| &query.plan);
+        let work: Work = plans.clone().map(Plan::work).sum();
+        let bytes = plans.map(Plan::bytes).fold(0, u64::saturating_add);
+        // Entries are counted as they are read, so the dense size does not matter to them.
+        let checked = match asked.sparse {
+            Some(true) => work.checked(&engine.options),
+            _ => variables::checked_work(&snapshot, &queries),
+        };
+        let (_, first) = queries.swap_remove(0);
+        Ok((snapshot.node(&first.variable().path).await?, first, work, bytes, checked))
     };
-    let (query, node) = app.service.catalog.read(resolve).await?;
+    let (node, query, work, bytes, checked) = app.service.catalog.read(resolve).await?;
     let (values, selection) = &query.stored;
     let mut places =
         page.resume(Places::new(values.tiles(), &selection.takes()), Places::resume)?;
     let chunks = places.by_ref().take(page.limit()).map(TouchedChunk::from).collect();
     let next = places.next().map(|place| Page::cursor_at(place.0.iter().map(|hit| hit.start)));
-    let work = query.plan.work();
-    // Entries are counted as they are read, so the dense size does not matter to them.
-    let checked = if request.sparse == Some(true) {
-        work.checked(&engine.options)
-    } else {
-        query.plan.checked_work()
-    };
     let plan = SlicePlan {
         members: node.members(&selection.takes(), MOST_MEMBERS),
         dtype: query.header.dtype.to_string(),
@@ -109,7 +114,7 @@ pub async fn plan(
         spans: selection.takes().iter().map(span).collect(),
         chunk_count: work.chunks,
         bytes_to_decode: work.bytes,
-        bytes_to_return: query.plan.bytes(),
+        bytes_to_return: bytes,
         refused: checked.err().map(|error| error.to_string()),
         chunks,
         next,

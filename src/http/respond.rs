@@ -25,7 +25,7 @@ use super::conditions::{Conditions, Verdict};
 use super::problem::Problem;
 use crate::error::{Error, Result, error};
 use crate::memory::Buffer;
-use crate::query::Payload;
+use crate::output::Payload;
 use crate::read::Engine;
 
 /// A header's value, from text that we wrote and know to be visible ASCII.

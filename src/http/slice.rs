@@ -18,7 +18,7 @@ use super::upload::{Charged, JsonBody};
 use super::{App, Shared};
 use crate::catalog::Snapshot;
 use crate::error::{Error, Result, error};
-use crate::output::Format;
+use crate::output::{Format, Header};
 use crate::query::{Answer, Request};
 
 const SHAPE: HeaderName = HeaderName::from_static("x-array-shape");
@@ -78,12 +78,14 @@ async fn answer(
     let answer =
         Answer::new(&snapshot, &target.path, request, format, app.service.settings.max_pixels)
             .await?;
-    let shape: Vec<_> = answer.header.shape.iter().map(u64::to_string).collect();
     let mut headers = HeaderMap::with_capacity(12);
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(format.media_type()));
     headers.insert(header::CACHE_CONTROL, target.cache_control.clone());
-    headers.insert(SHAPE, header_value(shape.join(",")));
-    headers.insert(DTYPE, header_value(answer.header.dtype.to_string()));
+    if let Some(Header { shape, dtype, .. }) = &answer.header {
+        let shape: Vec<_> = shape.iter().map(u64::to_string).collect();
+        headers.insert(SHAPE, header_value(shape.join(",")));
+        headers.insert(DTYPE, header_value(dtype.to_string()));
+    }
     if !answer.taken.is_empty() {
         let escaped = |text| utf8_percent_encode(text, ESCAPED);
         let pairs: Vec<_> = answer

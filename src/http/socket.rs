@@ -13,6 +13,10 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::Sleep;
 
+use super::problem::Problem;
+
+/// The limit of the `http` crate.
+const LONGEST_URL: usize = 65_534;
 /// How long a client may go on sending after its last answer.
 const LINGER: Duration = Duration::from_secs(2);
 /// The most that is written of a long part before other sockets have a turn.
@@ -25,6 +29,8 @@ pub struct Socket {
     stalled: Option<Pin<Box<Sleep>>>,
     /// Lets the thread's other sockets have a turn, in the middle of a long answer.
     pause: Option<BoxFuture<'static, ()>>,
+    /// How many bytes have arrived since anything was written.
+    received: usize,
 }
 
 impl Socket {
@@ -32,7 +38,7 @@ impl Socket {
         // Without it the connection still works, only slower.
         _ = stream.set_nodelay(true);
         _ = stream.set_zero_linger();
-        Self { stream, timeout, stalled: None, pause: None }
+        Self { stream, timeout, stalled: None, pause: None, received: 0 }
     }
 
     /// Ends in order, so that all that was written still arrives.
@@ -62,13 +68,33 @@ impl Socket {
     }
 }
 
+/// hyper refuses a URL that is too long by itself, with no word of what to do. This gives an answer
+/// with those words in place of `parts`, if they are the first bytes after such a request.
+fn explained_refusal(received: usize, parts: &[IoSlice]) -> Option<Vec<u8>> {
+    let head = parts.first().filter(|_| received > LONGEST_URL)?;
+    let status = [414, 431]
+        .into_iter()
+        .find(|status| head.starts_with(format!("HTTP/1.1 {status} ").as_bytes()))?;
+    let detail = format!(
+        "the URL or its headers are too long; a URL may have {LONGEST_URL} bytes, so POST the \
+         parameters as JSON to the same path"
+    );
+    let body = serde_json::to_string(&Problem::new(status, "too_large", detail)).ok()?;
+    let line = str::from_utf8(head).ok()?.lines().next()?;
+    let headers = "content-type: application/problem+json\r\nconnection: close";
+    Some(format!("{line}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into())
+}
+
 impl AsyncRead for Socket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        let before = buffer.filled().len();
+        let outcome = Pin::new(&mut self.stream).poll_read(context, buffer);
+        self.received += buffer.filled().len() - before;
+        outcome
     }
 }
 
@@ -86,6 +112,12 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if let Some(refusal) = explained_refusal(self.received, parts) {
+            // Nothing else is being sent, so the socket has room.
+            ready!(Pin::new(&mut self.stream).poll_write(context, &refusal))?;
+            return Poll::Ready(Ok(parts.iter().map(|part| part.len()).sum()));
+        }
+        self.received = 0;
         if let Some(pause) = &mut self.pause {
             ready!(pause.as_mut().poll(context));
             self.pause = None;

@@ -38,7 +38,9 @@ impl Arrow {
     pub fn new(series: Vec<Series>) -> Result<Self> {
         let field = |series: &Series| {
             let empty = array(&series.dtype, Cow::default(), &[])?;
-            Ok(Field::new(&series.name, empty.data_type().clone(), true))
+            let units = series.units.iter().map(|units| ("units".to_owned(), units.clone()));
+            let field = Field::new(&series.name, empty.data_type().clone(), true);
+            Ok(field.with_metadata(units.collect::<std::collections::HashMap<_, _>>()))
         };
         let schema = Schema::new(series.iter().map(field).collect::<Result<Vec<_>>>()?);
         let row_bytes = series.iter().map(|series| series.cell_bytes() + 1).sum();

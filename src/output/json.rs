@@ -20,8 +20,16 @@ pub fn opening(header: &Header, columns: Option<&[Column]>) -> Result<Vec<u8>> {
     let members = json!({"shape": shape, "dtype": dtype.to_string(), "dims": dims});
     let mut out = members.to_string().into_bytes();
     out.pop();
-    let Some(columns) = columns else { return Ok(out) };
-    out.extend_from_slice(b",\"coords\":{");
+    if let Some(columns) = columns {
+        out.push(b',');
+        out.extend(coords(columns)?);
+    }
+    Ok(out)
+}
+
+/// The member `coords`.
+pub fn coords(columns: &[Column]) -> Result<Vec<u8>> {
+    let mut out = b"\"coords\":{".to_vec();
     let mut names = UniqueNames::default();
     for Column { name, axis, pick, labels } in columns {
         let Labels::Values { dtype, slab } = labels else { continue };

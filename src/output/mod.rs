@@ -1,32 +1,46 @@
 //! Slabs to bytes, in each output format.
 
+pub mod archive;
 mod arrow;
 pub mod colormap;
 mod column;
 mod csv;
 pub mod element;
+mod encoders;
 mod entries;
-mod json;
+pub mod json;
+mod member;
+pub mod netcdf;
 pub mod npy;
 pub mod npz;
+mod payload;
 mod png;
+mod records;
 pub mod sparse;
-mod table;
+mod style;
+pub mod table;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use column::{Column, Labels};
 pub use entries::Entries;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use serde::Deserialize;
 
 pub use table::{UniqueNames, item_names};
 
-pub use self::png::{Picture, Style};
+pub use self::png::Picture;
+pub use encoders::{Encoders, Paid};
+pub use member::{Content, Member, Slabs, started};
+pub use payload::{Body, Payload};
+pub use records::records;
+pub use style::{FirstRow, Level, Scale, Style};
 
 use crate::array::{DataType, Slab};
 use crate::error::{Result, ensure};
 use crate::memory::KIB;
+use crate::read::Engine;
 
 /// One task encodes about this much.
 pub const BLOCK_BYTES: u64 = 256 * KIB;
@@ -47,8 +61,10 @@ pub enum Format {
     Arrow,
     /// A picture of a 2-D or RGB(A) result.
     Png,
-    /// Sparse entries for `scipy.sparse.load_npz`.
+    /// Several arrays for `numpy.load`, or sparse entries for `scipy.sparse.load_npz`.
     Npz,
+    /// A classic NetCDF file, with coordinates and attributes.
+    Netcdf,
 }
 
 impl Format {
@@ -61,16 +77,9 @@ impl Format {
             Self::Arrow => "application/vnd.apache.arrow.stream",
             Self::Png => "image/png",
             Self::Npz => "application/x-npz",
+            Self::Netcdf => "application/x-netcdf",
         }
     }
-}
-
-/// How values are spread over a colour map.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, utoipa::ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Scale {
-    Linear,
-    Log,
 }
 
 /// What a result is.
@@ -118,11 +127,29 @@ impl Framing {
         Ok(Self { head, encoder: None, tail: Vec::new() })
     }
 
-    /// `csv` or `arrow`; otherwise JSON, which has `coords` if there are `columns`.
-    pub fn labelled(format: Format, header: &Header, columns: Option<&[Column]>) -> Result<Self> {
-        match (format, columns) {
-            (Format::Csv | Format::Arrow, Some(columns)) => table::framing(format, header, columns),
-            _ => json::framing(header, columns),
-        }
+    /// The length of the body if it is known, and the body, for `bytes` of elements of `item` bytes.
+    pub fn body(
+        self,
+        engine: &Engine,
+        slabs: Slabs,
+        bytes: u64,
+        item: usize,
+    ) -> (Option<u64>, Body) {
+        let Self { head, encoder, tail } = self;
+        let length =
+            encoder.is_none().then(|| bytes.saturating_add((head.len() + tail.len()) as u64));
+        let elements = match encoder {
+            None => slabs.map_ok(|slab| slab.values.freeze()).boxed(),
+            Some(encoder) => {
+                let expected = (bytes / item as u64).saturating_mul(encoder.element_bytes());
+                let encoders = Encoders::streaming(engine.clone(), expected);
+                encoders
+                    .map_ok(move |it| it.encode(slabs, encoder, item))
+                    .try_flatten_stream()
+                    .boxed()
+            }
+        };
+        let edge = |bytes: Vec<u8>| stream::iter((!bytes.is_empty()).then(|| Ok(bytes.into())));
+        (length, edge(head).chain(elements).chain(edge(tail)).boxed())
     }
 }

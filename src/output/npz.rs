@@ -19,7 +19,7 @@ pub fn entry_bytes(item: usize) -> u64 {
     16 + item as u64
 }
 
-fn failed(cause: impl std::fmt::Display) -> Error {
+pub(super) fn failed(cause: impl std::fmt::Display) -> Error {
     error!(Internal, "cannot write the archive: {cause}")
 }
 

@@ -2,21 +2,15 @@
 
 use std::ops::Range;
 
-use super::{Encoder, Header, Scale, colormap};
+use super::{Encoder, Level, Scale, Style, colormap};
 use crate::array::{DataType, Number, Slab, numbers, with_number};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, ensure, error};
 
 /// The last entry of the palette, where values may be missing.
 const TRANSPARENT: u8 = 255;
 
-/// What a request says about a picture.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Style<'a> {
-    pub vmin: Option<f64>,
-    pub vmax: Option<f64>,
-    pub cmap: Option<&'a str>,
-    pub scale: Option<Scale>,
-}
+/// How much of the range `scale=asinh` keeps linear, as in Astropy.
+const LINEAR_PART: f64 = 0.1;
 
 #[derive(Clone)]
 pub struct Picture {
@@ -27,59 +21,36 @@ pub struct Picture {
     channels: usize,
     /// Empty without a colour map.
     palette: Vec<[u8; 3]>,
-    is_log: bool,
-    /// The ends of the range that the request fixes.
-    fixed: [Option<f64>; 2],
+    scale: Scale,
+    /// The ends of the range that the request gives.
+    ends: [Option<Level>; 2],
     /// The least and the greatest value seen, of those that have a place on the scale.
     seen: [f64; 2],
-}
-
-/// The height, the width and the channels that a shape means.
-fn dimensions(shape: &[u64]) -> Result<(u64, u64, usize)> {
-    let mut kept = shape.to_vec();
-    while kept.len() > 2
-        && let Some(axis) = kept.iter().position(|&len| len == 1)
-    {
-        kept.remove(axis);
-    }
-    ensure!(!kept.contains(&0), BadRequest, "a picture cannot be empty; the shape is {shape:?}");
-    match kept[..] {
-        [height, width] => Ok((height, width, 1)),
-        [height, width, channels @ (3 | 4)] => Ok((height, width, channels as usize)),
-        _ => bail!(
-            BadRequest,
-            "png needs two axes, or a third of 3 or 4 colours, and the shape is {shape:?}; \
-             change sel"
-        ),
-    }
-}
-
-impl Style<'_> {
-    fn check(&self) -> Result<()> {
-        for (name, end) in [("vmin", self.vmin), ("vmax", self.vmax)] {
-            ensure!(end.is_none_or(f64::is_finite), BadRequest, "{name} must be finite");
-            let fits = self.scale != Some(Scale::Log) || end.is_none_or(|end| end > 0.0);
-            ensure!(fits, BadRequest, "{name} must be above 0 with scale=log");
-        }
-        let ordered = self.vmin.zip(self.vmax).is_none_or(|(low, high)| low < high);
-        ensure!(ordered, BadRequest, "vmin must be less than vmax; '_r' reverses a cmap");
-        Ok(())
-    }
+    /// All of those values, while a percentile is to be found.
+    sample: Vec<f64>,
 }
 
 impl Picture {
-    pub fn new(
-        Header { shape, dtype, .. }: &Header,
-        style: Style,
-        max_pixels: u64,
-    ) -> Result<Self> {
+    /// `shape` is the height, the width and, for RGB, the number of colours.
+    pub fn new(shape: &[u64], dtype: &DataType, style: Style, max_pixels: u64) -> Result<Self> {
         style.check()?;
         ensure!(
             dtype.is_real(),
             NotAcceptable,
             "the type {dtype} has no picture; png needs real numbers"
         );
-        let (height, width, channels) = dimensions(shape)?;
+        ensure!(
+            !shape.contains(&0),
+            BadRequest,
+            "a picture cannot be empty; the shape is {shape:?}"
+        );
+        let (height, width, channels) = (shape[0], shape[1], *shape.get(2).unwrap_or(&1) as usize);
+        ensure!(
+            shape.len() == 2 || matches!(channels, 3 | 4),
+            BadRequest,
+            "png needs two axes, or a third of 3 or 4 colours, and the shape is {shape:?}; \
+             change sel or order"
+        );
         let (pixels, limit) = (height.saturating_mul(width), max_pixels.min(i32::MAX as u64));
         ensure!(
             pixels <= limit,
@@ -92,8 +63,9 @@ impl Picture {
             height: height as u32,
             channels,
             palette: Vec::new(),
-            is_log: style.scale == Some(Scale::Log),
-            fixed: [style.vmin, style.vmax],
+            scale: style.scale.unwrap_or(Scale::Linear),
+            sample: Vec::new(),
+            ends: [style.vmin, style.vmax],
             seen: [f64::INFINITY, f64::NEG_INFINITY],
         };
         if channels == 1 {
@@ -101,15 +73,15 @@ impl Picture {
             picture.palette = colormap::palette(style.cmap.unwrap_or("viridis"), levels)?;
         } else {
             ensure!(style.cmap.is_none(), BadRequest, "cmap does not apply to an RGB picture");
-            if *dtype == DataType::UInt8 && !picture.is_log {
-                picture.fixed = [style.vmin.or(Some(0.0)), style.vmax.or(Some(255.0))];
+            if *dtype == DataType::UInt8 && picture.scale != Scale::Log {
+                picture.ends = [style.vmin.or(Some(0.0.into())), style.vmax.or(Some(255.0.into()))];
             }
         }
         Ok(picture)
     }
 
     fn may_be_missing(&self) -> bool {
-        self.dtype.is_float() || self.is_log
+        self.dtype.is_float() || self.scale == Scale::Log
     }
 
     /// The size of the values of one pixel.
@@ -124,12 +96,30 @@ impl Picture {
 
     /// Whether every slab must be shown to [`Self::survey`] before any is encoded.
     pub fn needs_survey(&self) -> bool {
-        self.fixed.contains(&None)
+        !matches!(self.ends, [Some(Level::Value(_)), Some(Level::Value(_))])
+    }
+
+    /// The memory that the survey needs, which is for percentiles.
+    pub fn survey_bytes(&self) -> u64 {
+        let is_sampled = self.ends.iter().any(|end| matches!(end, Some(Level::Percentile(_))));
+        let values = u64::from(self.width) * u64::from(self.height) * self.channels as u64;
+        if is_sampled { values * size_of::<f64>() as u64 } else { 0 }
     }
 
     pub fn survey(&mut self, slab: &Slab) {
-        let floor = if self.is_log { 0.0 } else { f64::NEG_INFINITY };
+        let floor = if self.scale == Scale::Log { 0.0 } else { f64::NEG_INFINITY };
         let lanes = with_number!(self.dtype, T => extremes::<T>(&slab.values, floor), else return);
+        if self.survey_bytes() > 0 {
+            self.sample
+                .reserve_exact(self.survey_bytes() as usize / size_of::<f64>() - self.sample.len());
+            let counts = |&(n, value): &(usize, f64)| {
+                value > floor && value < f64::INFINITY && !(self.channels == 4 && n % 4 == 3)
+            };
+            with_number!(self.dtype, T => {
+                let values = numbers::<T>(&slab.values).map(T::to_f64).enumerate();
+                self.sample.extend(values.filter(counts).map(|(_, value)| value));
+            }, else {});
+        }
         for (lane, [low, high]) in lanes.into_iter().enumerate() {
             let is_alpha = self.channels == 4 && lane % 4 == 3;
             if !is_alpha {
@@ -138,28 +128,50 @@ impl Picture {
         }
     }
 
-    /// The function from a value to one of `levels` levels, or to NaN if it is missing.
-    fn ramp<const LOG: bool>(&self, levels: usize) -> impl Fn(f64) -> f64 {
-        // Halves cannot overflow when they are subtracted.
-        let place = |value: f64| match LOG {
-            true if value > 0.0 => value.ln(),
-            true => f64::NAN,
-            false => 0.5 * value,
-        };
-        let [vmin, vmax] = self.fixed;
-        let low = vmin.unwrap_or(self.seen[0].min(vmax.unwrap_or(f64::MAX)));
-        let (low, high) = (place(low), place(vmax.unwrap_or(self.seen[1].max(low))));
-        let (gain, top) = ((levels as f64 / (high - low)).min(f64::MAX), (levels - 1) as f64);
-        move |value| ((place(value) - low) * gain).clamp(0.0, top)
+    /// Ends the survey, and turns percentiles into values.
+    pub fn surveyed(mut self) -> Self {
+        let mut sample = std::mem::take(&mut self.sample);
+        for end in &mut self.ends {
+            if let Some(Level::Percentile(percent)) = *end {
+                *end = percentile(&mut sample, percent).map(Level::Value);
+            }
+        }
+        self
     }
 
-    fn paint<T: Number, const LOG: bool>(&self, values: &[u8], out: &mut Vec<u8>) {
+    /// The function from a value to one of `levels` levels, or to NaN if it is missing.
+    fn ramp<const LINEAR: bool>(&self, levels: usize) -> impl Fn(f64) -> f64 {
+        let scale = if LINEAR { Scale::Linear } else { self.scale };
+        // Halves cannot overflow when they are subtracted.
+        let place = move |value: f64| match scale {
+            Scale::Log if !LINEAR && value > 0.0 => value.ln(),
+            Scale::Log if !LINEAR => f64::NAN,
+            _ => 0.5 * value,
+        };
+        let [vmin, vmax] = self.ends.map(|end| match end {
+            Some(Level::Value(value)) => Some(value),
+            _ => None,
+        });
+        let low = vmin.unwrap_or(self.seen[0].min(vmax.unwrap_or(f64::MAX)));
+        let (low, high) = (place(low), place(vmax.unwrap_or(self.seen[1]).max(low)));
+        let (gain, top) = ((levels as f64 / (high - low)).min(f64::MAX), (levels - 1) as f64);
+        let (linear, whole) = (levels as f64 * LINEAR_PART, LINEAR_PART.recip().asinh());
+        move |value| {
+            let mut level = (place(value) - low) * gain;
+            if !LINEAR && scale == Scale::Asinh {
+                level = (level / linear).asinh() / whole * levels as f64;
+            }
+            level.clamp(0.0, top)
+        }
+    }
+
+    fn paint<T: Number, const LINEAR: bool>(&self, values: &[u8], out: &mut Vec<u8>) {
         if self.channels == 1 {
-            let ramp = self.ramp::<LOG>(self.palette.len());
+            let ramp = self.ramp::<LINEAR>(self.palette.len());
             let index = |level: f64| if level.is_nan() { TRANSPARENT } else { level as u8 };
             return out.extend(numbers::<T>(values).map(|value| index(ramp(value.to_f64()))));
         }
-        let (ramp, written) = (self.ramp::<LOG>(256), self.element_bytes() as usize);
+        let (ramp, written) = (self.ramp::<LINEAR>(256), self.element_bytes() as usize);
         let opaque = match self.dtype {
             DataType::UInt16 => 65_535.0,
             _ if T::FLOAT || self.dtype == DataType::Bool => 1.0,
@@ -204,6 +216,14 @@ impl Picture {
     }
 }
 
+/// Interpolates between neighbours, as NumPy does.
+fn percentile(values: &mut [f64], percent: f64) -> Option<f64> {
+    let rank = values.len().checked_sub(1)? as f64 * percent / 100.0;
+    let (_, &mut below, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
+    let above = above.iter().copied().reduce(f64::min).unwrap_or(below);
+    Some(below * (1.0 - rank.fract()) + above * rank.fract())
+}
+
 /// The least and greatest finite number above `floor`, for each position modulo 8.
 fn extremes<T: Number>(values: &[u8], floor: f64) -> [[f64; 2]; 8] {
     let (mut lows, mut highs) = ([f64::INFINITY; 8], [f64::NEG_INFINITY; 8]);
@@ -225,7 +245,7 @@ fn extremes<T: Number>(values: &[u8], floor: f64) -> [[f64; 2]; 8] {
 impl Encoder for Picture {
     fn encode(&self, slab: &Slab, pixels: Range<usize>, _: u64, out: &mut Vec<u8>) -> Result<()> {
         let values = &slab.values[pixels.start * self.item()..pixels.end * self.item()];
-        with_number!(self.dtype, T => match self.is_log {
+        with_number!(self.dtype, T => match self.scale == Scale::Linear {
             true => self.paint::<T, true>(values, out),
             false => self.paint::<T, false>(values, out),
         }, else {});

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::table::{self, Rows, Table};
+use super::table::{self, Heading, Rows, Table};
 use super::{BLOCK_BYTES, Column, Entries, Format, Header, element, json, npz};
 use crate::array::{DataType, Number, numbers, with_number};
 use crate::error::{Result, ensure};
@@ -66,8 +66,10 @@ impl Matrix {
         if format == Format::Npz {
             return Ok(vec![Box::new(move || npz::write(&matrix))]);
         }
+        let labels = columns.into_iter().flatten().map(|it| Heading::of_labels(it.clone(), None));
+        let values = Heading::of_values("", &matrix.header, None);
         let table =
-            table::new(format, &matrix.header, columns.unwrap_or_default(), matrix.count())?;
+            table::new(format, &labels.chain([values]).collect::<Vec<_>>(), matrix.count())?;
         Ok(matrix.table(table.into()))
     }
 

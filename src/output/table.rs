@@ -49,6 +49,7 @@ pub struct Series {
     pub labels: Option<Column>,
     /// Whether NaN and empty text stand for missing entries.
     pub is_nullable: bool,
+    pub units: Option<String>,
     /// Where it lies in a label or a value, and the size of that.
     offset: usize,
     stride: usize,
@@ -158,27 +159,56 @@ pub fn item_names(field: &Field) -> impl Iterator<Item = String> {
     })
 }
 
-/// The `csv` or `arrow` table of a result, which will have `rows` rows.
-pub fn new(
-    format: Format,
-    Header { dtype, is_nullable, .. }: &Header,
-    columns: &[Column],
-    rows: u64,
-) -> Result<Box<dyn Table>> {
-    let (mut series, mut names) = (Vec::new(), UniqueNames::default());
-    for labels in columns.iter().map(Some).chain([None]) {
-        let (name, whole) = match labels {
-            Some(Column { name, labels: Labels::Values { dtype, .. }, .. }) => (&**name, dtype),
-            Some(Column { name, .. }) => (&**name, &DataType::Int64),
-            None => ("", dtype),
-        };
-        let (mut parts, mut end, stride) = (Vec::new(), 0, whole.size());
+/// What the columns that come from one array, or from one list of labels, are.
+pub struct Heading {
+    /// Empty for the values of the only array.
+    pub name: String,
+    pub dtype: DataType,
+    pub labels: Option<Column>,
+    pub is_nullable: bool,
+    pub units: Option<String>,
+}
+
+impl Heading {
+    pub fn of_labels(column: Column, units: Option<String>) -> Self {
+        let (name, dtype) = (column.name.clone(), column.dtype());
+        Self { name, dtype, labels: Some(column), is_nullable: false, units }
+    }
+
+    pub fn of_values(name: &str, header: &Header, units: Option<String>) -> Self {
+        let (dtype, is_nullable) = (header.dtype.clone(), header.is_nullable);
+        Self { name: name.into(), dtype, labels: None, is_nullable, units }
+    }
+}
+
+/// The size of a row's values, which lie one after another.
+fn record_size(headings: &[Heading]) -> usize {
+    headings.iter().filter(|it| it.labels.is_none()).map(|it| it.dtype.size()).sum()
+}
+
+/// A `csv` or `arrow` table, which will have `rows` rows.
+pub fn new(format: Format, headings: &[Heading], rows: u64) -> Result<Box<dyn Table>> {
+    let (mut series, mut names, mut record) = (Vec::new(), UniqueNames::default(), 0);
+    for Heading { name, dtype: whole, labels, is_nullable, units } in headings {
+        let (mut parts, mut label) = (Vec::new(), 0);
         flatten(name, whole, &mut parts)?;
+        let (end, stride) = match labels {
+            Some(_) => (&mut label, whole.size()),
+            None => (&mut record, record_size(headings)),
+        };
         for (name, dtype) in parts {
-            let (name, labels, offset) = (names.claim(&name), labels.cloned(), end);
-            end += dtype.size();
-            let is_nullable = *is_nullable && labels.is_none();
-            series.push(Series { name, dtype, labels, is_nullable, offset, stride });
+            let (name, labels, units, offset) =
+                (names.claim(&name), labels.clone(), units.clone(), *end);
+            *end += dtype.size();
+            series.push(Series {
+                name,
+                dtype,
+                labels,
+                is_nullable: *is_nullable,
+                units,
+                offset,
+                stride,
+            });
         }
     }
     Ok(match format {
@@ -187,12 +217,13 @@ pub fn new(
     })
 }
 
-pub fn framing(format: Format, header: &Header, columns: &[Column]) -> Result<Framing> {
-    let rows = crate::grid::volume(header.shape.iter().copied());
-    let table = new(format, header, columns, rows)?;
+/// The framing of a table with a row for each element of `shape`, and the size of a row's values.
+pub fn framing(format: Format, shape: &[u64], headings: &[Heading]) -> Result<(Framing, usize)> {
+    let rows = crate::grid::volume(shape.iter().copied());
+    let (table, item) = (new(format, headings, rows)?, record_size(headings));
     let (head, tail) = (table.head(), table.tail());
-    let encoder = EveryElement { table, shape: header.shape.clone(), item: header.dtype.size() };
-    Ok(Framing { head, encoder: Some(Arc::new(encoder)), tail })
+    let encoder = EveryElement { table, shape: shape.into(), item };
+    Ok((Framing { head, encoder: Some(Arc::new(encoder)), tail }, item))
 }
 
 /// A row for each element, in C order.

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::outlet::{Outlet, Paid};
-use super::payload::Body;
 use crate::error::Result;
 use crate::output::Picture;
+use crate::output::{Body, Encoders, Paid};
 use crate::read::{Engine, Plan};
 
 /// The pixels, their compressed form and the file are all held at the end.
@@ -16,17 +15,17 @@ const COPIES: u64 = 3;
 
 pub fn body(engine: &Engine, plan: Plan, picture: Picture) -> Result<Body> {
     plan.checked_work()?;
-    let memory = COPIES * picture.bytes();
+    let memory = COPIES * picture.bytes() + picture.survey_bytes();
     engine.budget.check_fits("this picture", memory)?;
     let engine = engine.clone();
     let file = async move {
-        let outlet = Outlet::holding(engine.clone(), memory, memory).await?;
-        engine.run(draw(outlet, plan, picture)).await
+        let encoders = Encoders::holding(engine.clone(), memory, memory).await?;
+        engine.run(draw(encoders, plan, picture)).await
     };
     Ok(stream::once(file).boxed())
 }
 
-async fn draw(outlet: Outlet, plan: Plan, mut picture: Picture) -> Result<Bytes> {
+async fn draw(encoders: Encoders, plan: Plan, mut picture: Picture) -> Result<Bytes> {
     // A result of several slabs is read twice, so that memory follows the pixels and not the type.
     let mut only_slab = None;
     if picture.needs_survey() {
@@ -40,9 +39,9 @@ async fn draw(outlet: Outlet, plan: Plan, mut picture: Picture) -> Result<Bytes>
         Some(slab) => stream::iter([Ok(slab)]).boxed(),
         None => plan.slabs()?,
     };
-    let (picture, permit) = (Arc::new(picture), outlet.permit.clone());
+    let (picture, permit) = (Arc::new(picture.surveyed()), encoders.permit.clone());
     let mut pixels = Vec::with_capacity(picture.bytes() as usize);
-    let mut blocks = outlet.encode(slabs, picture.clone(), picture.item()).boxed();
+    let mut blocks = encoders.encode(slabs, picture.clone(), picture.item()).boxed();
     while let Some(block) = blocks.try_next().await? {
         pixels.extend_from_slice(&block);
     }

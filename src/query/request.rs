@@ -1,11 +1,13 @@
 //! The parameters of a slice, the same in a URL, a POST body and on the command line.
 
-use serde::Deserialize;
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::points::Points;
 use super::reduce::Reduction;
-use crate::output::{Format, Scale};
+use crate::output::{FirstRow, Format, Level, Scale};
 
 /// What to read from an array, and how to write it.
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams, utoipa::ToSchema, clap::Args)]
@@ -13,20 +15,26 @@ use crate::output::{Format, Scale};
 #[into_params(parameter_in = Query)]
 #[command(about = None, long_about = None)]
 pub struct Request {
+    /// The arrays to read from the group at the path, separated by commas
+    #[serde(default, deserialize_with = "names")]
+    #[arg(long)]
+    pub vars: Option<String>,
+
     /// NumPy's notation: `5`, `-1`, `10:20`, `::-1`, `...`, `[3,1,3]`; by name: `time=0:31,lat=5`
     #[param(example = "0,::10,::10")]
     #[schema(example = "0,[3,1,3],::10")]
+    #[serde(default, deserialize_with = "selection")]
     #[arg(long, allow_hyphen_values = true)]
     pub sel: Option<String>,
 
     /// By label, once per axis: `lat=40.5`, `time=2020-03`, `lon=-10..10`, `var=[CD4,CD8A]`
-    #[serde(default)]
+    #[serde(default, deserialize_with = "terms")]
     #[param(required = false)]
     #[arg(long)]
     pub at: Vec<String>,
 
     /// Keep the positions whose label in a 1-D array matches: `kind=[B,NK]`, `depth=10..`
-    #[serde(default, rename = "where")]
+    #[serde(default, rename = "where", deserialize_with = "terms")]
     #[param(required = false)]
     #[arg(long = "where", value_name = "WHERE")]
     pub filters: Vec<String>,
@@ -47,13 +55,13 @@ pub struct Request {
     pub reduce: Option<Reduction>,
 
     /// The axes to reduce, by name or number, separated by commas. All by default, or none with `by`
-    #[serde(default, deserialize_with = "axes")]
+    #[serde(default, deserialize_with = "names")]
     #[arg(long, allow_hyphen_values = true)]
     pub axis: Option<String>,
 
     /// Reduce in groups: periods (`time/P1M`), parts of a date (`time.month`), blocks (`lat/4`), or
     /// the values of an array (`kind`)
-    #[serde(default)]
+    #[serde(default, deserialize_with = "terms")]
     #[param(required = false)]
     #[arg(long)]
     pub by: Vec<String>,
@@ -76,13 +84,17 @@ pub struct Request {
     #[arg(long)]
     pub format: Option<Format>,
 
-    /// For `png`: the value at the low end of the colour map. The least value by default
+    /// For `png`: the low end of the colour map, as a value or a percentile. The least by default
     #[arg(long, allow_hyphen_values = true)]
-    pub vmin: Option<f64>,
+    #[param(value_type = Option<String>)]
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub vmin: Option<Level>,
 
-    /// For `png`: the value at the high end of the colour map. The greatest value by default
+    /// For `png`: the high end of the colour map, likewise. The greatest value by default
     #[arg(long, allow_hyphen_values = true)]
-    pub vmax: Option<f64>,
+    #[param(value_type = Option<String>)]
+    #[schema(value_type = Option<serde_json::Value>)]
+    pub vmax: Option<Level>,
 
     /// For `png`: the colour map, such as `viridis` or `gray`
     #[arg(long, value_hint = clap::ValueHint::Other)]
@@ -92,6 +104,16 @@ pub struct Request {
     #[param(inline)]
     #[arg(long)]
     pub scale: Option<Scale>,
+
+    /// For `png`: the axes that go down, across and (for RGB) into colours, such as `lat,lon`
+    #[serde(default, deserialize_with = "names")]
+    #[arg(long, allow_hyphen_values = true)]
+    pub order: Option<String>,
+
+    /// For `png`: where the first selected row is drawn. By default north is up, or else the first row
+    #[param(inline)]
+    #[arg(long)]
+    pub origin: Option<FirstRow>,
 }
 
 impl Request {
@@ -111,11 +133,52 @@ impl Request {
     }
 }
 
-/// In a JSON body, axes may also be given as a number or a list.
-fn axes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+/// In a JSON body, axes or names may also be given as a number or a list.
+fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let spelled = |axis: &Value| axis.as_str().map_or_else(|| axis.to_string(), Into::into);
     Ok(Option::<Value>::deserialize(deserializer)?.map(|axes| match &axes {
         Value::Array(axes) => axes.iter().map(spelled).collect::<Vec<_>>().join(","),
         axis => spelled(axis),
     }))
+}
+
+/// Reads a list of terms, or a map from names to values.
+struct Terms(&'static str);
+
+impl<'de> Visitor<'de> for Terms {
+    type Value = Vec<String>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_str<E>(self, term: &str) -> Result<Self::Value, E> {
+        Ok(vec![term.into()])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut terms: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| terms.next_element().transpose()).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut terms: A) -> Result<Self::Value, A::Error> {
+        let term = |(name, value): (String, Box<RawValue>)| {
+            // A long list stays the text that it was, since a tree of its values would be far larger.
+            let text = serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned());
+            format!("{name}={text}")
+        };
+        std::iter::from_fn(|| terms.next_entry().map(|entry| entry.map(term)).transpose()).collect()
+    }
+}
+
+fn selection<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let expected = r#"text such as "0,:10", or a map such as {"time": "0:10", "lat": 5}"#;
+    Ok(Some(from.deserialize_any(Terms(expected))?.join(",")))
+}
+
+fn terms<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    from.deserialize_any(Terms(r#"a list such as ["lat=40.5"], or a map such as {"lat": 40.5}"#))
 }

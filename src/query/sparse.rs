@@ -6,12 +6,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
 use super::Query;
-use super::outlet::{Outlet, Paid};
-use super::payload::Body;
 use crate::array::{Piece, Sink, SparsePiece};
 use crate::error::{Result, ensure, error};
 use crate::grid::Takes;
 use crate::output::sparse::{self, Matrix};
+use crate::output::{Body, Encoders, Paid};
 use crate::output::{Entries, Format, npz};
 use crate::read::{Reading, SharedValues};
 
@@ -41,7 +40,8 @@ pub async fn body(reading: &Reading, query: &Query, format: Format) -> Result<Bo
         .min(Limit(engine.options.max_response / (8 + item as u64), "max_response"));
     let engine = engine.clone();
     let parts = async move {
-        let outlet = Outlet::streaming(engine.clone(), count.saturating_mul(ENCODED_BYTES)).await?;
+        let encoders =
+            Encoders::streaming(engine.clone(), count.saturating_mul(ENCODED_BYTES)).await?;
         let most = count.min(limit.0) * weight;
         let mut permit = engine.budget.slabs.reserve(most, most).await?;
         let jobs = async move {
@@ -54,7 +54,7 @@ pub async fn body(reading: &Reading, query: &Query, format: Format) -> Result<Bo
         let (jobs, held) = engine.run(jobs).await?;
         permit.shrink(held);
         let permit = Arc::new(permit);
-        let parts = outlet.run(stream::iter(jobs).map(Ok));
+        let parts = encoders.run(stream::iter(jobs).map(Ok));
         Result::<_>::Ok(parts.map_ok(move |part| Paid::bytes(part, permit.clone())))
     };
     Ok(stream::once(parts).try_flatten().boxed())

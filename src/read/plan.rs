@@ -20,6 +20,12 @@ fn within(amount: u64, unit: &str, name: &str, limit: u64) -> Result<()> {
     Ok(())
 }
 
+impl EngineOptions {
+    pub fn check_response(&self, bytes: u64) -> Result<()> {
+        within(bytes, "bytes of answer", "max_response", self.max_response)
+    }
+}
+
 impl Work {
     /// The same cost, unless it is past a limit.
     pub fn checked(self, limits: &EngineOptions) -> Result<Self> {
@@ -81,7 +87,7 @@ impl Plan {
     /// The cost, unless it is past a limit.
     pub fn checked_work(&self) -> Result<Work> {
         let limits = &self.reading.engine.options;
-        within(self.bytes(), "bytes of answer", "max_response", limits.max_response)?;
+        limits.check_response(self.bytes())?;
         self.work().checked(limits)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::array::{Attributes, Number, with_number};
-use crate::dataset::{Decoding, Variable};
+use crate::dataset::{Decoding, Variable, is_bookkeeping};
 use crate::error::Result;
 use crate::read::SharedValues;
 
@@ -70,9 +70,4 @@ fn attributes_can_say(decoding: &Decoding) -> bool {
     with_number!(source,
         T => missing.iter().skip(1).all(|element| T::read(element).to_f64().is_finite()),
         else missing.is_empty())
-}
-
-/// Whether an attribute describes how Zarr v2 stored the node, which no view does.
-pub fn is_bookkeeping(name: &str) -> bool {
-    name == "_ARRAY_DIMENSIONS" || name.to_ascii_lowercase().starts_with("_nczarr")
 }

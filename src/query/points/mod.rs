@@ -58,6 +58,18 @@ impl TryFrom<serde_json::Number> for Whole {
 pub type PointList = (usize, Arc<[u64]>);
 
 impl Points {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.sel.keys().chain(self.at.keys()).map(String::as_str)
+    }
+
+    /// The lists with these names, if there are any.
+    pub(super) fn only(&self, names: &[String]) -> Option<Self> {
+        let mut kept = self.clone();
+        kept.sel.retain(|name, _| names.contains(name));
+        kept.at.retain(|name, _| names.contains(name));
+        (!names.is_empty() || self.names().next().is_none()).then_some(kept)
+    }
+
     pub(super) fn uses_labels(&self) -> bool {
         !self.at.is_empty()
     }

@@ -219,10 +219,10 @@ mod tests {
         let store =
             |timeout| LocalStore::new(folder.path().into(), vec![], Duration::ZERO, timeout);
         let (lost, sound) = (store(Duration::from_millis(50)), store(Duration::from_secs(60)));
-        let (gate, mut calls) = (Arc::new(tokio::sync::RwLock::new(())), Vec::new());
+        let (gate, mut calls) = (Arc::new(tokio::sync::RwLock::new(0)), Vec::new());
         let closed = gate.write().await;
         for gate in std::iter::repeat_n(gate.clone(), 100) {
-            calls.push(lost.0.blocking.run(move || Ok(*gate.blocking_read())));
+            calls.push(lost.0.blocking.run(move || Ok(gate.blocking_read().to_owned())));
         }
         assert!(futures::future::join_all(calls).await.iter().all(Result::is_err));
         let error = lost.open("a", Want::Nothing).await.err().unwrap();

@@ -21,7 +21,7 @@ use crate::catalog::{Node, Snapshot};
 use crate::dataset::{Variable, cf, is_variable, pyramid};
 use crate::error::{Kind, Result, bail, ensure, error, excerpt};
 use crate::grid::Selection;
-use crate::query::Body;
+use crate::output::Body;
 use crate::store::join;
 
 /// How many variables are opened at once.

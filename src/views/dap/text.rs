@@ -12,10 +12,10 @@ use super::constraint::escaped;
 use super::variable::{DapType, DapVariable};
 use crate::array::{Attributes, DataType, varlen};
 use crate::catalog::Snapshot;
+use crate::dataset::is_bookkeeping;
 use crate::error::Result;
 use crate::grid::Selection;
 use crate::read::{Plan, Reading};
-use crate::views::served::is_bookkeeping;
 
 /// What netCDF clients compare with stored values, and so wants in the variable's own type.
 const MASKS: [&str; 5] = ["_FillValue", "missing_value", "valid_range", "valid_min", "valid_max"];

@@ -14,8 +14,8 @@ use crate::array::{DataType, Number, Slab, numbers, varlen, with_number};
 use crate::catalog::Snapshot;
 use crate::error::{Result, ensure, excerpt};
 use crate::grid::Selection;
+use crate::output::{Body, Encoders};
 use crate::output::{Encoder, element};
-use crate::query::{Body, Outlet};
 use crate::read::Plan;
 
 /// `head`, then each selection. Nothing is read until the body is polled.
@@ -42,9 +42,10 @@ pub fn body(
         let expected = selection.count().saturating_mul(encoder.element_bytes());
         bytes = bytes.saturating_add(size.unwrap_or(expected));
         let (slabs, encoder) = (plan.slabs()?, Arc::new(encoder));
-        let outlet = Outlet::streaming(snapshot.engine().clone(), expected);
-        let encoded =
-            outlet.map_ok(move |outlet| outlet.encode(slabs, encoder, item)).try_flatten_stream();
+        let encoders = Encoders::streaming(snapshot.engine().clone(), expected);
+        let encoded = encoders
+            .map_ok(move |encoders| encoders.encode(slabs, encoder, item))
+            .try_flatten_stream();
         parts.push(fixed(counts).chain(encoded).boxed());
     }
     let (limits, work) = (&snapshot.engine().options, works.into_iter().sum::<crate::read::Work>());

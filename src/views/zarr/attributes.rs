@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::{ome, spelling};
 use crate::array::{Attributes, DataType, Number, with_number};
 use crate::catalog::{Node, Snapshot};
+use crate::dataset::is_bookkeeping;
 use crate::dataset::{ImageAxis, Implied, pyramid};
 use crate::error::Result;
 use crate::format::zarr::fill;
-use crate::views::served::{Served, is_bookkeeping};
+use crate::views::served::Served;
 
 /// The attributes of N5 that have an item for each axis, or a list of such for each level.
 const N5_LISTS: [&str; 7] =

@@ -12,7 +12,7 @@ use crate::error::{Result, error};
 use crate::format::Chunked;
 use crate::grid::{Selection, Take, Takes, volume};
 use crate::memory::Buffer;
-use crate::query::Paid;
+use crate::output::Paid;
 use crate::read::{Plan, Reading, SharedValues};
 use crate::views::served::Served;
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{FutureExt, Stream, TryStreamExt, stream};
 
+use super::{BLOCK_BYTES, Encoder};
 use crate::array::Slab;
 use crate::error::Result;
 use crate::memory::{KIB, Permit};
-use crate::output::{BLOCK_BYTES, Encoder};
 use crate::read::{Engine, WHOLE_ANSWER};
 
 /// Less than this is encoded where it is, since changing threads would take longer.
@@ -32,9 +32,9 @@ impl<B: AsRef<[u8]>, P> AsRef<[u8]> for Paid<B, P> {
     }
 }
 
-/// An answer's room for encoded bytes. It is taken before any slab is.
+/// Runs an answer's encoding tasks, in its room for encoded bytes.
 #[derive(Clone)]
-pub struct Outlet {
+pub struct Encoders {
     engine: Engine,
     pub permit: Arc<Permit>,
     /// Pays for the bytes that are gathered before any is sent, and is given up as they are.
@@ -42,7 +42,7 @@ pub struct Outlet {
     is_inline: bool,
 }
 
-impl Outlet {
+impl Encoders {
     /// Room for an answer of about `expected` bytes, which is sent as it is made.
     pub async fn streaming(engine: Engine, expected: u64) -> Result<Self> {
         let window = engine.width(false) as u64 * BLOCK_BYTES;
