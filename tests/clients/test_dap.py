@@ -93,6 +93,15 @@ def test_strings_times_and_odd_names(serve, tmp_path):
         np.testing.assert_array_equal(opened(f"{url}/times", engine).times, times)
 
 
+def test_names_that_netcdf_cannot_begin_with(serve, tmp_path):
+    for value, name in enumerate(["温", "_温"]):
+        data, about = np.array([value]), {"$tag": "t"}
+        zarr.create_array(tmp_path / name, data=data, dimension_names=["-"], attributes=about)
+    with netCDF4.Dataset(serve(f"a={tmp_path}") + "/v1/dap/a") as root:
+        got = {name: (one[0], one.ncattrs()) for name, one in root.variables.items()}
+    assert got == {"_%E6%B8%A9": (0, ["_%24tag"]), "__%E6%B8%A9": (1, ["_%24tag"])}
+
+
 def test_a_long_answer_streams(serve, tmp_path):
     values = np.random.default_rng(1).integers(0, 2**16, (3000, 3000), "u2")
     zarr.create_array(tmp_path / "a", data=values, chunks=(500, 700))

@@ -10,7 +10,19 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
 /// A name that no DAP parser can take for anything else.
 pub fn escaped(name: &str) -> String {
-    utf8_percent_encode(name, ESCAPED).to_string()
+    let prefix = if needs_prefix(name) { "_" } else { "" };
+    format!("{prefix}{}", utf8_percent_encode(name, ESCAPED))
+}
+
+fn unescaped(spelling: &str) -> Result<String> {
+    let name = decoded(spelling)?;
+    Ok(name.strip_prefix('_').filter(|rest| needs_prefix(rest)).unwrap_or(&name).into())
+}
+
+/// netCDF-C refuses a dataset in which a name begins with an escape. A name that already has
+/// underscores before one gets another, so that no two names are spelled alike.
+fn needs_prefix(name: &str) -> bool {
+    name.trim_start_matches('_').starts_with(|first: char| !first.is_ascii_alphanumeric())
 }
 
 /// A variable, and what is taken along its first axes.
@@ -90,5 +102,5 @@ fn projection(term: &str) -> Result<Projection> {
             excerpt(term)
         );
     };
-    Ok(Projection { name: decoded(name.trim())?, bounds })
+    Ok(Projection { name: unescaped(name.trim())?, bounds })
 }
