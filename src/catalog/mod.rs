@@ -81,9 +81,14 @@ impl Catalog {
 
     /// Each node is opened by a task of its own, since a deep path would overflow the stack.
     fn entry(&self, path: &str, since: Time) -> BoxFuture<'static, Result<Opened>> {
+        if let Some(entry) = self.0.nodes.current(path, since) {
+            return std::future::ready(Ok(entry)).boxed();
+        }
         let (catalog, path) = (self.clone(), path.to_owned());
         let open = async move {
-            catalog.0.nodes.get_or_load(&path, since, catalog.load(&path, since)).await
+            // The state of a load is large, and is made only where it stays.
+            let load = async { Box::pin(catalog.load(&path, since)).await };
+            catalog.0.nodes.get_or_load(&path, since, load).await
         };
         self.0.engine.run(open).boxed()
     }
