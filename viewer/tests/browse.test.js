@@ -151,8 +151,8 @@ viewerTest("names and attributes stay text", async (viewer) => {
   await viewer.click("Table");
   assert.equal(await viewer.page.locator("img:not(#brand img)").count(), 0);
   const inject = () => document.createRange().createContextualFragment("<b>");
-  viewer.expected = ["TrustedHTML"];
-  await assert.rejects(viewer.page.evaluate(inject), /TrustedHTML/);
+  viewer.expected = ["TrustedHTML", "require-trusted-types"];
+  await assert.rejects(viewer.page.evaluate(inject), /TrustedHTML|Sink type mismatch/);
 });
 
 viewerTest(
@@ -178,11 +178,7 @@ viewerTest(
     assert.ok(
       ![viewer.page.url(), await viewer.text("pre"), ...viewer.requests].join().includes("sesame"),
     );
-    const [download] = await Promise.all([
-      viewer.page.waitForEvent("download"),
-      viewer.click("Download"),
-    ]);
-    assert.equal(await download.failure(), null);
+    assert.equal((await viewer.download("npy")).name, "temperature.npy");
   },
 );
 

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { TEMPERATURE, api, values, viewerTest } from "./session.js";
+import { IS_FIREFOX } from "./support.js";
 
 const PLACES = [
   [0.3, 0.4],
@@ -176,7 +177,8 @@ viewerTest(
     await page.getByText("This is still the last plane.").waitFor();
     assert.equal(await picture(), first);
     await Promise.all([
-      page.waitForEvent("requestfailed", (request) => request === held),
+      // Firefox does not report the end of a request that a test holds.
+      IS_FIREFOX || page.waitForEvent("requestfailed", (request) => request === held),
       viewer.press("}"),
     ]);
     assert.notEqual(await picture(), first);

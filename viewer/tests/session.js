@@ -1,30 +1,35 @@
 // One server and one browser for a file of tests, and the things that a test does to a page.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { writeFixtures } from "./fixtures.js";
-import { launch, serve, settled } from "./support.js";
+import { IS_FIREFOX, launch, serve, settled } from "./support.js";
 
 export const TEMPERATURE = "demo/climate.zarr/temperature";
 
 /** The samples are the source `demo`, and the fixtures in `folder` are `lab`. */
 export const session = { folder: "", url: "" };
 
-let [server, browser] = [];
+let [server, browser, downloads] = [];
 
 before(async () => {
   session.folder = mkdtempSync(join(tmpdir(), "hyperslab-viewer-"));
+  downloads = mkdtempSync(join(tmpdir(), "hyperslab-downloads-"));
   writeFixtures(session.folder);
-  [server, browser] = await Promise.all([serve(["--demo", `lab=${session.folder}`]), launch()]);
+  [server, browser] = await Promise.all([
+    serve(["--demo", `lab=${session.folder}`]),
+    launch(downloads),
+  ]);
   session.url = server.url;
 });
 
 after(async () => {
   await Promise.all([browser?.close(), server?.stop()]);
-  rmSync(session.folder, { recursive: true });
+  for (const folder of [session.folder, downloads])
+    rmSync(folder, { recursive: true, force: true });
 });
 
 export async function api(target) {
@@ -36,6 +41,25 @@ export async function api(target) {
 export const values = async (path, sel) => (await api(`slice/${path}?sel=${sel}`)).data;
 
 const pairs = (rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent));
+
+async function nextDownload(page) {
+  if (!IS_FIREFOX) {
+    const download = await page.waitForEvent("download");
+    return { name: download.suggestedFilename(), bytes: readFileSync(await download.path()) };
+  }
+  // Playwright passes on no event for a file that a page hands to Firefox.
+  const before = readdirSync(downloads);
+  for (let tries = 0; tries < 150; tries++) {
+    await page.waitForTimeout(100);
+    const [name, ...parts] = readdirSync(downloads).filter((name) => !before.includes(name));
+    if (!name || parts.length > 0 || name.endsWith(".part")) continue;
+    const bytes = readFileSync(join(downloads, name));
+    if (bytes.length === 0) continue;
+    rmSync(join(downloads, name));
+    return { name, bytes };
+  }
+  assert.fail("nothing was downloaded");
+}
 
 class Viewer {
   /** Every URL that the page has asked for. */
@@ -77,7 +101,8 @@ class Viewer {
   }
 
   async type(label, text) {
-    await this.page.getByLabel(label, { exact: true }).fill(text);
+    await this.page.getByLabel(label, { exact: true }).press("ControlOrMeta+a");
+    await this.page.keyboard.type(text);
     await this.press("Enter");
     await this.page.evaluate(() => document.activeElement.blur());
   }
@@ -139,11 +164,8 @@ class Viewer {
 
   async download(format) {
     await this.choose("Format", format);
-    const [download] = await Promise.all([
-      this.page.waitForEvent("download"),
-      this.click("Download"),
-    ]);
-    return { name: download.suggestedFilename(), bytes: readFileSync(await download.path()) };
+    const [saved] = await Promise.all([nextDownload(this.page), this.click("Download")]);
+    return saved;
   }
 
   async reload() {
@@ -178,7 +200,8 @@ export async function ownServer(viewer, t, sources, env) {
 
 /** A test in a fresh page. It fails on any error in the console, or request to another place. */
 export function viewerTest(name, body, options = {}) {
-  test(name, { timeout: 60_000 }, async (t) => {
+  const skip = IS_FIREFOX && (options.hasTouch || options.colorScheme) && "not emulated in Firefox";
+  test(name, { timeout: 60_000, skip }, async (t) => {
     const permissions = ["clipboard-read", "clipboard-write"];
     const page = await browser.newPage({
       viewport: { width: 1360, height: 820 },

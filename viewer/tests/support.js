@@ -36,13 +36,18 @@ function find(program) {
   return places.find(existsSync) ?? assert.fail(`${program} is not on PATH`);
 }
 
-export function launch() {
+/** `downloadsPath` is the folder in which the browser saves files. */
+export function launch(downloadsPath) {
   // This channel drives an ordinary Firefox, over WebDriver BiDi.
   if (IS_FIREFOX)
-    return firefox.launch({ channel: "moz-firefox", executablePath: find("firefox-esr") });
+    return firefox.launch({
+      channel: "moz-firefox",
+      executablePath: find("firefox-esr"),
+      downloadsPath,
+    });
   const quiet = ["gpu", "quic", "background-networking", "component-update", "sync"];
   const args = quiet.map((name) => `--disable-${name}`);
-  return chromium.launch({ executablePath: find("chromium"), args });
+  return chromium.launch({ executablePath: find("chromium"), args, downloadsPath });
 }
 
 /** Waits until nothing has been loading for three frames. */
