@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::decode::is_text;
 use super::time::{self, Units};
-use super::{Coordinate, Dimension, Keys, Variable, anndata, cf, is_variable, unless_unreadable};
+use super::{Companion, Coordinate, Dimension, Keys, Variable, cf, unless_unreadable};
 use crate::catalog::Snapshot;
 use crate::error::{Result, ensure, error};
 use crate::format::unique_id;
@@ -18,8 +18,6 @@ const MOST_DATES: u64 = 65_536;
 const MOST_MATCHES: usize = 20;
 /// The most labels of other arrays that one search reads.
 const MOST_ALIASES: u64 = 2_000_000;
-/// How many columns of a table are looked at.
-const MOST_COLUMNS: usize = 200;
 
 /// A label that holds the text that was searched for.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -74,7 +72,7 @@ impl Variable {
     /// along it. Equal labels come first, then those that begin with it.
     pub async fn search(&self, snapshot: &Snapshot, axis: usize, text: &str) -> Result<Vec<Match>> {
         let own = self.dimension(snapshot, axis).await?;
-        let others = self.aliases(snapshot, &own).await?;
+        let others = self.aliases(snapshot, axis, &own).await?;
         let most = (MOST_ALIASES / own.len.max(1)) as usize;
         let mut found = Vec::new();
         for (n, dimension) in [own].into_iter().chain(others.into_iter().take(most)).enumerate() {
@@ -92,37 +90,34 @@ impl Variable {
         Ok(found.into_iter().take(MOST_MATCHES).map(|(_, found)| found).collect())
     }
 
-    /// The text arrays along an axis: CF's auxiliary coordinates, and an AnnData table's columns.
-    async fn aliases(&self, snapshot: &Snapshot, own: &Dimension) -> Result<Vec<Dimension>> {
-        let index = own.variable().map(|labels| labels.path.as_str());
-        let mut paths = Vec::new();
-        for name in
-            cf::text(self.attributes(), "coordinates").unwrap_or_default().split_whitespace()
-        {
-            paths.extend(
-                unless_unreadable(self.referred(snapshot, name).await)?.map(|found| found.0),
-            );
-        }
-        if let Some((table, _)) = index.and_then(|index| index.rsplit_once('/'))
-            && anndata::index(&*snapshot.node(table).await?, table).is_some()
-        {
-            let columns = snapshot.children(table, None, MOST_COLUMNS).await?.nodes.into_iter();
-            let columns = columns.filter(|(_, node)| node.as_deref().is_ok_and(is_variable));
-            paths.extend(columns.map(|(name, _)| format!("{table}/{name}")));
-        }
+    /// The text arrays along an axis, which `at` also takes.
+    async fn aliases(
+        &self,
+        snapshot: &Snapshot,
+        axis: usize,
+        own: &Dimension,
+    ) -> Result<Vec<Dimension>> {
+        // The attribute finds them in a store that cannot be listed.
+        let named = cf::text(self.attributes(), "coordinates").unwrap_or_default();
+        let mut names = self.companion_names(snapshot).await;
+        names.extend(named.split_whitespace().map(String::from));
+        let mut seen: HashSet<_> = own.variable().map(|own| own.path.clone()).into_iter().collect();
         let mut found = Vec::new();
-        for path in paths.iter().filter(|path| Some(path.as_str()) != index) {
-            let open = async {
-                let labels = Variable::open(snapshot, path).await?;
-                let is_along =
-                    labels.dims.first() == Some(&own.name) && labels.shape()[0] == own.len;
-                if !is_along || !is_text(&labels.dtype()) {
-                    return Ok(None);
-                }
-                let name = path.rsplit('/').next().unwrap_or_default();
-                Dimension::new(snapshot, name, labels).await.map(Some)
+        for name in names {
+            let find = async |name: &str| unless_unreadable(self.companion(snapshot, name).await);
+            let array = match (find(&name).await?, &own.name) {
+                // Both tables may have a column of this name.
+                (None, Some(table)) => find(&format!("{table}/{name}")).await?,
+                (array, _) => array,
             };
-            found.extend(unless_unreadable(open.await)?);
+            if let Some(Companion { name, variable, axes }) = array
+                && axes == [axis]
+                && is_text(&variable.dtype())
+                && seen.insert(variable.path.clone())
+            {
+                let labels = Dimension::new(snapshot, &name, variable).await;
+                found.extend(unless_unreadable(labels.map(Some))?);
+            }
         }
         Ok(found)
     }
