@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { CROWD, MARKUP, array, crowd } from "./fixtures.js";
 import { TEMPERATURE, api, ownServer, session, values, viewerTest } from "./session.js";
 
@@ -114,6 +115,19 @@ viewerTest("a dataset's page lists its variables and the extents of its axes", a
     "360_day calendar",
   ]);
 });
+
+viewerTest(
+  "a collection of NetCDF files is one dataset, which names its gaps",
+  async (viewer, t) => {
+    const files = fileURLToPath(new URL("../../samples/data/rain/*.nc", import.meta.url));
+    await ownServer(viewer, t, [`rain=${files}`]);
+    await viewer.open("rain");
+    const facts = await viewer.facts();
+    assert.deepEqual([facts.Members, facts["Joined along"]], ["4", "time"]);
+    assert.match(facts.Gaps, /2020-05/);
+    assert.match(await viewer.text(".contents"), /2020-01-01 to 2020-05-31/);
+  },
+);
 
 viewerTest("what is empty, absent, damaged or unsupported says so", async (viewer) => {
   viewer.expected = ["404", "501", "502"];

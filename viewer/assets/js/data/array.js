@@ -62,7 +62,8 @@ export class OpenArray extends EventTarget {
         name: axis.name ?? `dim_${n}`,
         grid: chunks && length > 0 ? new AxisGrid(chunks, subchunks, length) : undefined,
         spacing: Math.abs(size) || undefined,
-        upward: isUpward(axis),
+        // FITS has its first row at the bottom.
+        upward: node.format === "fits" || isUpward(axis),
       };
     });
     /** Settles when every axis has the labels that it will get. */

@@ -41,7 +41,8 @@ export class Finder {
     input.oninput = (event) => {
       this.#isEdited = true;
       // Choosing a suggestion replaces the text at once.
-      const isTyped = event instanceof InputEvent && event.inputType !== "insertReplacementText";
+      const kind = event instanceof InputEvent && event.inputType;
+      const isTyped = kind && kind !== "insertReplacementText";
       void this.#run((signal) => (isTyped ? this.#suggest(signal) : this.#go(signal)));
     };
     input.onkeydown = ({ key }) => {

@@ -32,11 +32,14 @@ function costOf(plan) {
   ];
 }
 
-/** @param {Record<string, number | string | null>} stats */
-function statisticsOf({ min, max, mean, std, count, missing }) {
+/** @param {Record<string, number | string | null>} stats @param {string} dtype */
+function statisticsOf({ min, max, mean, std, count, missing }, dtype) {
+  const ends = [min, max].map((end) =>
+    format.exact(dtype === "float32" ? format.single(end) : end),
+  );
   const hasMean = typeof mean === "number" && typeof std === "number";
   return facts([
-    ["Range", Number(count) > 0 && `${format.exact(min)} to ${format.exact(max)}`],
+    ["Range", Number(count) > 0 && ends.join(" to ")],
     ["Mean", hasMean && `${format.within(mean, std, 4)} ± ${format.rounded(std, 4)}`],
     ["Missing", Number(missing) > 0 && format.count(Number(missing))],
   ]);
@@ -115,6 +118,6 @@ export class SelectionPanel {
       if (!signal.aborted) fill(this.#statistics);
       throw error;
     });
-    fill(this.#statistics, statisticsOf(stats));
+    fill(this.#statistics, statisticsOf(stats, array.dtype));
   }
 }

@@ -7,7 +7,7 @@ import { count, rounded } from "../ui/format.js";
 /** @typedef {{marks: {pixel: number, text: string}[], offset?: string}} Ticks A mark's value is its text plus the offset. */
 
 /** Numbers that share more leading digits than this are written as an offset and the rest. */
-const MOST_SHARED_DIGITS = 5;
+const MOST_SHARED_DIGITS = 6;
 
 /** About `wanted` round numbers. @param {number[]} ends @param {number} wanted @param {number} [finest] */
 function roundNumbers(ends, wanted, finest = 0) {

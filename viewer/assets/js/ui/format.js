@@ -41,6 +41,13 @@ export function within(value, spread, digits) {
   return rounded(value, Math.min(15, digits + Math.max(0, shared)));
 }
 
+/** A widened `float32` in the digits that a slice gives it. @param {unknown} value */
+export function single(value) {
+  if (typeof value !== "number" || value === 0) return value;
+  const shorter = Array.from({ length: 9 }, (_, n) => Number(value.toPrecision(n + 1)));
+  return shorter.find((short) => Math.fround(short) === value) ?? value;
+}
+
 /** @param {unknown} error */
 export const reason = (error) => (error instanceof Error ? error.message : String(error));
 

@@ -39,7 +39,7 @@ function variableRow(path, { name, long_name: about, units, dims, shape, stored_
     h("div", {}, title, h("p", "hint", about)),
     format.symbol(units),
     h("div", {}, shape && format.shape(shape), h("p", "hint", names)),
-    dtype,
+    dtype ?? "several arrays",
   ];
 }
 
