@@ -2,6 +2,7 @@
 //!
 //! Values are little-endian wherever they are not behind a [`View`].
 
+pub mod batch;
 mod convert;
 mod copy;
 mod coverage;

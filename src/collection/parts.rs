@@ -10,8 +10,7 @@ use crate::array::{ArrayInfo, DataType};
 use crate::dataset::time::Units;
 use crate::error::Result;
 use crate::grid::{Along, Axis, Place, Places, Take, Window};
-use crate::query::map::Mapped;
-use crate::read::{Join, Part, Parts, Reading, SharedValues};
+use crate::read::{Join, Mapped, Part, Parts, Reading, SharedValues};
 use crate::store::Origin;
 
 /// Which of a member's values are joined.

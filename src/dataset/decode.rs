@@ -6,8 +6,7 @@ use crate::array::{DataType, Number, numbers, varlen, with_number};
 use crate::catalog::Node;
 use crate::error::{Result, bail, ensure};
 use crate::format::zarr::fill;
-use crate::query::map::{Convert, Mapped, unchanged};
-use crate::read::SharedValues;
+use crate::read::{Convert, Mapped, SharedValues, unchanged};
 
 pub(super) const ESCAPE: &str = "decode=false gives the stored values";
 

@@ -5,7 +5,7 @@ use super::decode::promoted;
 use crate::array::{DataType, Number, with_number};
 use crate::catalog::Node;
 use crate::error::Result;
-use crate::format::Mask;
+use crate::format::{Mask, netcdf_default_fill};
 
 #[derive(Default)]
 pub struct Fill {
@@ -45,7 +45,7 @@ impl Fill {
         let is_netcdf = matches!(format, "netcdf3" | "netcdf4");
         let is_named = info.dims.iter().any(Option::is_some);
         if (is_netcdf || is_named)
-            && let Some(default) = netcdf_default(&info.dtype)
+            && let Some(default) = netcdf_default_fill(&info.dtype)
         {
             let fill = info.fill.to_vec();
             let is_default =
@@ -93,22 +93,6 @@ impl Fill {
 
 fn element<T: Number>(number: T) -> Vec<u8> {
     bytemuck::bytes_of(&number).into()
-}
-
-/// What netCDF-C leaves where nothing was written.
-fn netcdf_default(dtype: &DataType) -> Option<Vec<u8>> {
-    const FLOAT: f64 = 9.969_209_968_386_869e36;
-    Some(match dtype {
-        DataType::Int8 => element(i8::MIN + 1),
-        DataType::Int16 => element(i16::MIN + 1),
-        DataType::Int32 => element(i32::MIN + 1),
-        DataType::Int64 => element(i64::MIN + 2),
-        DataType::UInt8 | DataType::UInt16 | DataType::UInt32 => vec![0xff; dtype.size()],
-        DataType::UInt64 => element(u64::MAX - 1),
-        DataType::Float32 => element(FLOAT as f32),
-        DataType::Float64 => element(FLOAT),
-        _ => return None,
-    })
 }
 
 /// The same as NCZarr prints it, with six digits.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::decode::blank;
-use crate::array::{ArrayInfo, DataType, Number, Piece, Sink, Slab, View, numbers, with_number};
+use crate::array::{
+    ArrayInfo, DataType, Number, Piece, Sink, Slab, View, batch, numbers, with_number,
+};
 use crate::error::{Result, bail, ensure};
 use crate::grid::{Axis, Pick, Take, Takes};
 use crate::memory::Buffer;
-use crate::query::batch;
 use crate::read::{Engine, Reading, SharedValues, Values, Work};
 
 enum Second {

@@ -15,6 +15,7 @@ pub mod kit;
 mod mutations;
 pub mod n5;
 mod netcdf3;
+mod netcdf_fill;
 mod numpy;
 pub mod parquet;
 mod probe;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 pub use chunked::{Address, Chunked, Inline, Keyed, Locator, unique_id};
 pub use indexes::{Indexes, Large};
 pub use joined::{Joined, Sources};
+pub use netcdf_fill::netcdf_default_fill;
 pub use probe::Probe;
 
 use crate::array::Attributes;

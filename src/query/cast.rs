@@ -1,9 +1,8 @@
 //! `dtype`: conversions as NumPy's `astype` makes them, except that nothing overflows.
 
-use super::map::{Convert, Mapped, unchanged};
 use crate::array::{DataType, Number, numbers, with_number};
 use crate::error::{Result, bail, error, excerpt};
-use crate::read::SharedValues;
+use crate::read::{Convert, Mapped, SharedValues, unchanged};
 
 const TARGETS: &str = "bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, \
     bfloat16, float32, float64, complex64 and complex128";

@@ -2,14 +2,12 @@
 
 mod answer;
 mod axes;
-pub mod batch;
 mod blocks;
 mod cast;
 mod curved;
 mod description;
 mod groups;
 mod labels;
-pub mod map;
 mod orientation;
 mod picture;
 mod points;

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Work;
-use super::engine::Key;
+use super::cache::Key;
 
 const REMEMBERED: usize = 1 << 17;
 

@@ -7,24 +7,17 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::engine::Key;
-use super::job::{Job, Task, role};
-use super::parts::{Part, Source};
+use super::cache::{Head, Key};
+use super::job::{HORIZON, Job, Source};
+use super::parts::Part;
+use super::tasks::Task;
+use super::used::role;
 use crate::codec::{ShardIndex, Sharding};
 use crate::error::{Result, error};
 use crate::format::unique_id;
 use crate::grid::{Place, volume};
 use crate::memory::Permit;
 use crate::store::{Blob, Extent, Fresh, Version, Versions, Want};
-
-/// What is known of an object before its parts are read.
-pub(super) struct Head {
-    /// Names the parts of this version in the caches.
-    pub id: u64,
-    /// `None` if the object is absent.
-    version: Option<Version>,
-    pub index: Option<ShardIndex>,
-}
 
 /// An opened object, and what pays for it if it is held in memory.
 struct Container {
@@ -166,7 +159,7 @@ impl Job {
         let mut inner = self.dense.inside(depth, place)?.peekable();
         while inner.peek().is_some() {
             let (mut present, mut absent) = (Vec::new(), Vec::new());
-            for place in inner.by_ref().take(super::job::HORIZON) {
+            for place in inner.by_ref().take(HORIZON) {
                 match index.get(&place).map_err(|error| error.at(blob.name()))? {
                     Some(bytes) => present.push((bytes, place)),
                     None => absent.push(Task::Known(place, None)),

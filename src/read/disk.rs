@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::job::{Job, role};
-use super::parts::Source;
+use super::job::{Job, Source};
+use super::used::role;
 use crate::array::Layout;
 use crate::codec::{Decoded, Encoding};
 use crate::disk::{Content, Disk};

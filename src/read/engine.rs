@@ -11,11 +11,9 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::Recent;
-use super::container::Head;
-use super::job::Chunk;
+use super::cache::{Chunk, Head, Key};
 use crate::disk::Disk;
 use crate::error::{Result, error};
-use crate::grid::Coords;
 use crate::memory::{Budget, MIB};
 use crate::store::{Fresh, FreshCache, Origin, Time};
 
@@ -31,20 +29,6 @@ pub struct EngineOptions {
     pub max_decoded: u64,
     /// How long a queue for memory may stand still.
     pub patience: Duration,
-}
-
-/// Names a cell of an array, or of a shard at one version.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Key {
-    pub owner: u64,
-    pub cell: Coords,
-}
-
-impl Key {
-    pub fn digest(&self) -> u64 {
-        twox_hash::XxHash3_64::oneshot(bytemuck::cast_slice(&self.cell))
-            ^ self.owner.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    }
 }
 
 #[derive(Default)]

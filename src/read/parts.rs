@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::engine::Key;
-use super::job::{HORIZON, Job, Task, role};
-use super::used::Role;
+use super::cache::Key;
+use super::job::{Job, Source};
+use super::used::{Role, role};
 use crate::array::Layout;
 use crate::codec::{Decoded, Encoding};
 use crate::error::{Error, Result, error};
@@ -17,31 +17,6 @@ use crate::store::{Blob, Claim, Fresh, Merging, Object, Origin, Versions, Want};
 const MOST_DECODED: u64 = 4 * MIB;
 /// The longest range of an uncompressed local chunk that is read at once; it fits the CPU's cache.
 const LOCAL_WINDOW: u64 = MIB / 2;
-
-/// What parts lie in.
-#[derive(Clone)]
-pub(super) enum Source {
-    /// An object that holds chunks of the array.
-    Closed(Arc<Object>),
-    /// A shard or a large chunk, and the number that names its parts in the cache.
-    Open(Arc<Blob>, u64),
-}
-
-impl Source {
-    fn identity(&self) -> usize {
-        match self {
-            Self::Closed(object) => Arc::as_ptr(object).addr(),
-            Self::Open(blob, _) => Arc::as_ptr(blob).addr(),
-        }
-    }
-
-    pub fn is_remote(&self) -> bool {
-        match self {
-            Self::Closed(object) => object.origin().remote,
-            Self::Open(blob, _) => blob.is_remote(),
-        }
-    }
-}
 
 enum Content {
     /// An encoded chunk, with its encoding if that is not the array's.
@@ -122,18 +97,6 @@ impl Job {
         })
     }
 
-    /// The tasks that read `parts`.
-    pub fn fetches(
-        &self,
-        mut parts: impl Iterator<Item = (Source, Part)>,
-    ) -> impl Iterator<Item = Task> {
-        let some_fetches = move || {
-            let some: Vec<_> = parts.by_ref().take(HORIZON).collect();
-            (!some.is_empty()).then(|| self.merge(some))
-        };
-        std::iter::from_fn(some_fetches).flatten().map(Task::Ranges)
-    }
-
     fn decoded_len(&self, part: &Part) -> u64 {
         match &part.content {
             Content::Chunk(_) => part.encoding(&self.array().encoding).decoded_len(&part.place),
@@ -141,7 +104,8 @@ impl Job {
         }
     }
 
-    fn merge(&self, mut parts: Vec<(Source, Part)>) -> Vec<Fetch> {
+    /// The reads that fetch `parts`.
+    pub fn merge(&self, mut parts: Vec<(Source, Part)>) -> Vec<Fetch> {
         // Every read claims the parts of an object in this one order, so none waits in a cycle.
         let span =
             |(source, part): &(Source, Part)| (source.identity(), part.bytes.start, part.len());

@@ -4,12 +4,10 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::admission::Admission;
-use super::streamed::Streams;
+use super::cursor::Streams;
 use super::used::{Change, Nodes, Role, Used};
-use super::{Engine, SharedValues, Work};
-use crate::array::{Assembly, Piece, Sink, Slab};
+use super::{Engine, Work};
 use crate::error::{Result, error};
-use crate::grid::Take;
 use crate::store::{Fresh, Time, Versions, Watch};
 
 /// Where the versions that a read uses are recorded.
@@ -105,36 +103,6 @@ impl Reading {
     /// Makes the next check revalidate all metadata, whatever the dates say.
     pub fn doubt_metadata(&self) {
         self.used().inspect(|used| used.doubt_metadata());
-    }
-
-    /// Reads `takes` into one slab. The caller answers for its size.
-    pub async fn slab(&self, values: &SharedValues, takes: &[Take]) -> Result<Slab> {
-        self.padded_slab(values, takes, takes).await
-    }
-
-    /// Reads `takes` into the first corner of a slab shaped like `whole`, the rest of which is the
-    /// fill value.
-    pub async fn padded_slab(
-        &self,
-        values: &SharedValues,
-        takes: &[Take],
-        whole: &[Take],
-    ) -> Result<Slab> {
-        let info = values.info();
-        let assembly = Arc::new(Assembly::new(whole, &info.dtype, &self.engine.budget.text));
-        for axis in (0..takes.len()).filter(|&axis| takes[axis].len() < whole[axis].len()) {
-            let mut padding = [&takes[..=axis], &whole[axis + 1..]].concat();
-            padding[axis] = Take::span(0..whole[axis].len() - takes[axis].len(), takes[axis].len());
-            if padding.iter().all(|take| take.len() > 0) {
-                assembly.put(&Piece { takes: &padding, view: info.fill_view() })?;
-            }
-        }
-        if takes.iter().all(|take| take.len() > 0) {
-            values.clone().pieces(self, takes, assembly.clone()).await?;
-        }
-        Arc::into_inner(assembly)
-            .ok_or_else(|| error!(Internal, "a slab is still being written"))?
-            .finish()
     }
 
     /// A value computed from stored arrays, such as row pointers, kept until they change.

@@ -6,7 +6,7 @@
 use bytes::Bytes;
 
 use super::Reading;
-use super::job::role;
+use super::used::role;
 use crate::error::Result;
 use crate::format::Chunked;
 use crate::grid::{Axis, Place, Places, Take};

@@ -11,6 +11,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
 use crate::error::{Result, ensure};
+use crate::grid::Place;
 use crate::store::{Time, Versions, now};
 
 /// Bounds the memory of a long read. The objects that it used first are the likeliest to change.
@@ -184,4 +185,9 @@ async fn all_unchanged(objects: Vec<(Versions, Time)>) -> Result<bool> {
     let checks = futures::stream::iter(0..objects.len());
     let checks = checks.map(|n| objects[n].0.unchanged(objects[n].1)).buffer_unordered(64);
     checks.try_all(std::future::ready).await
+}
+
+/// What the object of the chunk at `place` is to a read.
+pub(super) fn role(place: &Place) -> Role {
+    if place.0.iter().any(|hit| hit.inside < hit.edge) { Role::Appendable } else { Role::Chunk }
 }

@@ -2,30 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Engine, Reading};
-use crate::array::{ArrayInfo, Sink, varlen};
-use crate::error::Result;
+use super::{Engine, Reading, Work};
+use crate::array::{ArrayInfo, Assembly, Piece, Sink, Slab, varlen};
+use crate::error::{Result, error};
 use crate::grid::{Axis, Take};
 
 pub type SharedValues = Arc<dyn Values>;
-
-/// What a read costs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Work {
-    pub chunks: u64,
-    /// Their decoded size, or that of the selected elements if repeated indices make that more.
-    /// Partial decoding and the cache may make the real work less.
-    pub bytes: u64,
-}
-
-impl std::iter::Sum for Work {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |sum, part| Self {
-            chunks: sum.chunks.saturating_add(part.chunks),
-            bytes: sum.bytes.saturating_add(part.bytes),
-        })
-    }
-}
 
 #[async_trait::async_trait]
 pub trait Values: Send + Sync {
@@ -73,5 +55,37 @@ pub trait Values: Send + Sync {
     /// After `false`, `sink` is of no further use.
     fn cached_pieces(&self, _reading: &Reading, _takes: &[Take], _sink: &dyn Sink) -> Result<bool> {
         Ok(false)
+    }
+}
+
+impl Reading {
+    /// Reads `takes` into one slab. The caller answers for its size.
+    pub async fn slab(&self, values: &SharedValues, takes: &[Take]) -> Result<Slab> {
+        self.padded_slab(values, takes, takes).await
+    }
+
+    /// Reads `takes` into the first corner of a slab shaped like `whole`, the rest of which is the
+    /// fill value.
+    pub async fn padded_slab(
+        &self,
+        values: &SharedValues,
+        takes: &[Take],
+        whole: &[Take],
+    ) -> Result<Slab> {
+        let info = values.info();
+        let assembly = Arc::new(Assembly::new(whole, &info.dtype, &self.engine.budget.text));
+        for axis in (0..takes.len()).filter(|&axis| takes[axis].len() < whole[axis].len()) {
+            let mut padding = [&takes[..=axis], &whole[axis + 1..]].concat();
+            padding[axis] = Take::span(0..whole[axis].len() - takes[axis].len(), takes[axis].len());
+            if padding.iter().all(|take| take.len() > 0) {
+                assembly.put(&Piece { takes: &padding, view: info.fill_view() })?;
+            }
+        }
+        if takes.iter().all(|take| take.len() > 0) {
+            values.clone().pieces(self, takes, assembly.clone()).await?;
+        }
+        Arc::into_inner(assembly)
+            .ok_or_else(|| error!(Internal, "a slab is still being written"))?
+            .finish()
     }
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::group::Group;
-use super::matrix::{Matrix, Member, Starts};
-use super::mirror::{Reflection, Structure};
+use super::matrix::{Matrix, Member, Reflection, Starts, Structure};
 use crate::array::{ArrayInfo, Attributes, DataType, Number, numbers, with_number};
 use crate::error::{Result, bail, ensure, excerpt};
 use crate::format::{json, unique_id};

@@ -1,37 +1,15 @@
 //! Matrices of which one triangle is stored, and the other is its reflection.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::arithmetic::negate;
-use super::matrix::Matrix;
+use super::matrix::{Matrix, Reflection, Structure};
 use crate::array::{Piece, Sink, SparsePiece};
 use crate::error::{Result, bail, ensure};
 use crate::grid::Take;
 use crate::read::Reading;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reflection {
-    Same,
-    Negated,
-    Conjugated,
-}
-
-#[derive(Clone, Copy)]
-pub struct Structure {
-    pub reflection: Reflection,
-    /// Which triangle is stored.
-    pub lower: bool,
-}
-
-impl Structure {
-    /// The indices that may be stored on a line.
-    pub fn stored(self, major: usize, line: u64, extent: u64) -> Range<u64> {
-        if self.lower == (major == 0) { 0..line + 1 } else { line..extent }
-    }
-}
 
 /// The entries of the pieces that it is given.
 struct Gathered {

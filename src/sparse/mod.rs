@@ -11,25 +11,18 @@ mod matrix;
 mod mirror;
 mod scan;
 mod stack;
+mod stored;
+mod values;
 
 use std::sync::Arc;
 
-use serde_json::Value;
+pub use matrix::Sparse;
 
 use self::group::Group;
 use crate::error::Result;
 use crate::format::{Content, Description, Probe};
 use crate::grid::Axis;
-use crate::read::{Engine, Reading, SharedValues};
-
-/// A group that is served as a 2-D array.
-pub struct Sparse {
-    pub values: SharedValues,
-    /// The blocks of a stack. A single matrix is one block.
-    pub grid: Vec<Axis>,
-    /// How it is stored, to show to users.
-    pub codecs: Vec<Value>,
-}
+use crate::read::{Engine, Reading};
 
 /// The matrix or stack that the node at `key` is, if it is a group that holds one.
 pub async fn open(

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use futures::StreamExt;
 use serde_json::{Value, json};
 
+use super::describe;
 use super::group::Group;
-use super::matrix::Matrix;
-use super::{Sparse, describe};
+use super::matrix::{Matrix, Sparse};
 use crate::array::{ArrayInfo, Attributes, DataType, common_type};
 use crate::error::{Result, ensure};
 use crate::format::{Content, Probe, json, zarr};

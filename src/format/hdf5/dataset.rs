@@ -17,7 +17,7 @@ use super::{dimensions, heaps, joined, mappings, netcdf};
 use crate::array::{ArrayInfo, DataType, Swap, varlen};
 use crate::codec::{Encoding, Order, Step};
 use crate::error::{Result, bail, ensure};
-use crate::format::{Chunked, Content, Description};
+use crate::format::{Chunked, Content, Description, netcdf_default_fill};
 use crate::grid::{Axis, volume};
 use crate::store::Watch;
 
@@ -132,7 +132,7 @@ impl Dataset {
             && self.fill.is_none()
         {
             // Swapping is its own inverse, so this also makes a stored element.
-            self.fill = netcdf::default_fill(&info.dtype).map(|value| element.convert(&value));
+            self.fill = netcdf_default_fill(&info.dtype).map(|value| element.convert(&value));
         }
         match (&self.fill, &self.element) {
             (Some(fill), Some(element)) => info.fill = element.convert(fill).into(),

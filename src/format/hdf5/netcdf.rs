@@ -10,7 +10,7 @@ use super::header::Header;
 use super::links::Link;
 use super::messages::Dataspace;
 use super::object::Object;
-use crate::array::{Attributes as Members, DataType};
+use crate::array::Attributes as Members;
 use crate::error::{Kind, Result};
 
 /// Marks a variable that has a dimension's name, and is not its coordinate.
@@ -129,21 +129,4 @@ pub async fn datasets(group: &Object) -> Result<Arc<Vec<Summary>>> {
         Ok((datasets, bytes))
     };
     h5.cached(Kept::Variables, group.address, 0, load).await
-}
-
-/// What netCDF-C reads past the end of a variable that has no fill value of its own.
-pub fn default_fill(dtype: &DataType) -> Option<Vec<u8>> {
-    const FLOAT: f64 = 9.969_209_968_386_869e36;
-    let integer = |value: i128| value.to_le_bytes()[..dtype.size()].to_vec();
-    Some(match dtype {
-        DataType::Int8 | DataType::Int16 | DataType::Int32 => {
-            integer(1 - (1 << (8 * dtype.size() - 1)))
-        }
-        DataType::UInt8 | DataType::UInt16 | DataType::UInt32 => integer(-1),
-        DataType::Int64 => integer(i128::from(i64::MIN) + 2),
-        DataType::UInt64 => integer(-2),
-        DataType::Float32 => (FLOAT as f32).to_le_bytes().into(),
-        DataType::Float64 => FLOAT.to_le_bytes().into(),
-        _ => return None,
-    })
 }

@@ -47,7 +47,7 @@ struct Span {
 
 pub struct Cells {
     mapping: Arc<Mapping>,
-    /// What the slab reads. Kept axes are numbered afresh, and the others as in the selection.
+    /// What the slab reads. Kept axes are numbered from zero, and the others as in the selection.
     pub takes: Takes,
     pub count: usize,
     /// The slab's own takes, and how far apart cells lie along each.

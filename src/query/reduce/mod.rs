@@ -32,12 +32,11 @@ use sums::{
 use ticks::Ticks;
 pub use ticks::counts_time;
 
-use super::map::Mapped;
 use crate::array::{ArrayInfo, DataType, Number, numbers, with_number};
 use crate::error::{Error, Result, ensure, error};
 use crate::grid::{Axis, Pick, Selection, volume};
 use crate::memory::Permit;
-use crate::read::{Engine, SharedValues};
+use crate::read::{Engine, Mapped, SharedValues};
 
 /// How many sums of floats, and how many of anything else, are made side by side.
 const FLOAT_LANES: usize = 8;

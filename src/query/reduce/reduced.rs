@@ -5,11 +5,10 @@ use std::sync::Arc;
 use super::cells::{Cells, Fate, Mapping};
 use super::fold::{Cell, Fold, Partial};
 use super::tally::Tally;
-use crate::array::{ArrayInfo, DataType, Number, Piece, Sink, View};
+use crate::array::{ArrayInfo, DataType, Number, Piece, Sink, View, batch};
 use crate::error::{Result, error};
 use crate::grid::{Axis, Take, Takes};
 use crate::memory::Buffer;
-use crate::query::batch;
 use crate::read::{Reading, SharedValues, Values, Work};
 
 /// Cells are numbered in 32 bits.

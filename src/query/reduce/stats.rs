@@ -13,11 +13,11 @@ use super::sums::{FloatSpread, IntegerSpread, NarrowSpread, Spread};
 use super::tally::BATCH;
 use super::ticks::Ticks;
 use super::{FLOAT_LANES, LANES, countable, not_real};
-use crate::array::{DataType, Number, Piece, Sink, SparsePiece, numbers, with_number};
+use crate::array::{DataType, Number, Piece, Sink, SparsePiece, batch, numbers, with_number};
 use crate::error::Result;
 use crate::format::json::float;
 use crate::output::element;
-use crate::query::{Query, batch};
+use crate::query::Query;
 use crate::read::{Reading, Work};
 
 /// Numbers are spelled as in a JSON slice. One that is undefined is null.

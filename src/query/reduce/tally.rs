@@ -12,10 +12,11 @@ use foldhash::HashMap;
 use super::cells::{Cells, Masses};
 use super::fold::{Batch, Cell, Fold, Partial};
 use super::stripes::Stripes;
-use crate::array::{ArrayInfo, DataType, Number, Piece, Sink, SparsePiece, View, with_number};
+use crate::array::{
+    ArrayInfo, DataType, Number, Piece, Sink, SparsePiece, View, batch, with_number,
+};
 use crate::error::{Result, ensure};
 use crate::grid::{Take, Takes};
-use crate::query::batch;
 
 /// The most elements summarised at once: few enough to stay in the CPU's cache.
 pub const BATCH: u64 = 1 << 15;

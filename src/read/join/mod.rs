@@ -3,41 +3,19 @@
 //! Each part keeps its own chunks and codecs. A read opens and revalidates only those it touches.
 
 mod described;
+mod part;
 mod placing;
 
 use std::sync::Arc;
 
 pub use described::values_of;
+pub use part::{Part, Parts};
 
 use self::placing::Placing;
-use super::{Reading, SharedValues, Values, Work};
+use super::{Reading, Values, Work};
 use crate::array::{ArrayInfo, Piece, Sink, SparsePiece};
 use crate::error::{Result, ensure};
-use crate::grid::{Axis, Cost, Place, Places, Selection, Take, Takes, Window, count};
-use crate::store::Origin;
-
-/// What fills one cell.
-pub struct Part {
-    /// What errors call it.
-    pub name: Arc<str>,
-    /// Numbers of another type than the join's are converted, if that loses nothing.
-    pub values: SharedValues,
-    pub window: Window,
-}
-
-#[async_trait::async_trait]
-pub trait Parts: Send + Sync + 'static {
-    fn origin(&self) -> Origin;
-
-    /// The part at `place`, or `None` for the fill value. Its versions go to
-    /// [`Reading::uses_metadata`].
-    async fn open(&self, reading: &Reading, place: &Place) -> Result<Option<Part>>;
-
-    /// The same, if it can be had without waiting.
-    fn opened(&self, _reading: &Reading, _place: &Place) -> Option<Option<Part>> {
-        None
-    }
-}
+use crate::grid::{Axis, Cost, Place, Places, Selection, Take, Takes, count};
 
 pub struct Join<P> {
     info: ArrayInfo,

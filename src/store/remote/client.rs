@@ -115,8 +115,9 @@ impl Client {
             if answer.status().is_success() {
                 return Ok(Ok(answer));
             }
-            let is_elsewhere = |named: &&str| region.as_deref().is_some_and(|used| used != *named);
-            if let Some(named) = answer.text("x-amz-bucket-region").filter(is_elsewhere)
+            let is_other_region =
+                |named: &&str| region.as_deref().is_some_and(|used| used != *named);
+            if let Some(named) = answer.text("x-amz-bucket-region").filter(is_other_region)
                 && self.signer.move_to(named)?
             {
                 (request, region) = self.signer.sign(ask).await?;

@@ -3,12 +3,11 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::batch;
-use crate::array::{ArrayInfo, DataType, Piece, Sink, SparsePiece, View};
+use super::{Engine, Reading, SharedValues, Values, Work};
+use crate::array::{ArrayInfo, DataType, Piece, Sink, SparsePiece, View, batch};
 use crate::error::Result;
 use crate::grid::{Axis, Take};
 use crate::memory::Buffer;
-use crate::read::{Engine, Reading, SharedValues, Values, Work};
 
 /// The most elements converted at once. A reduction downstream gains from long batches.
 const BATCH: u64 = 1 << 18;

@@ -1,6 +1,6 @@
 //! Pieces cut into packed batches of bounded size, for loops that want plain slices.
 
-use crate::array::{Piece, Swap, View};
+use super::{Piece, Swap, View};
 use crate::grid::Take;
 pub use crate::grid::{count, lengths, parts, tiled_parts};
 
