@@ -8,7 +8,7 @@ use super::{Layout, Swap, View};
 use crate::grid::Take;
 
 /// A packed C-order array to write to.
-pub struct Target<'a> {
+pub struct CopyTarget<'a> {
     pub start: *mut u8,
     pub shape: &'a [u64],
     pub item: usize,
@@ -37,8 +37,8 @@ enum Loop {
 ///
 /// `target.start` must be valid for writes of the whole target, and nothing else may use the
 /// positions that `takes` names during the call.
-pub unsafe fn copy(view: &View, takes: &[Take], target: &Target) {
-    let Target { shape, item, .. } = *target;
+pub unsafe fn copy(view: &View, takes: &[Take], target: &CopyTarget) {
+    let CopyTarget { shape, item, .. } = *target;
     assert!(takes.len() == shape.len() && takes.len() == view.layout.strides.len());
     let hull = view.layout.hull(takes, item);
     assert!(hull.start < hull.end && hull.end <= view.bytes.len() as u64, "a take leaves its view");
@@ -72,11 +72,11 @@ pub unsafe fn copy(view: &View, takes: &[Take], target: &Target) {
     // SAFETY: the assertions above put every element inside the view and inside the target.
     unsafe {
         match item {
-            1 => Rows::<1> { row, item, swap: view.swap }.all(&loops, from, to),
-            2 => Rows::<2> { row, item, swap: view.swap }.all(&loops, from, to),
-            4 => Rows::<4> { row, item, swap: view.swap }.all(&loops, from, to),
-            8 => Rows::<8> { row, item, swap: view.swap }.all(&loops, from, to),
-            _ => Rows::<0> { row, item, swap: view.swap }.all(&loops, from, to),
+            1 => RowCopier::<1> { row, item, swap: view.swap }.all(&loops, from, to),
+            2 => RowCopier::<2> { row, item, swap: view.swap }.all(&loops, from, to),
+            4 => RowCopier::<4> { row, item, swap: view.swap }.all(&loops, from, to),
+            8 => RowCopier::<8> { row, item, swap: view.swap }.all(&loops, from, to),
+            _ => RowCopier::<0> { row, item, swap: view.swap }.all(&loops, from, to),
         }
     }
 }
@@ -94,13 +94,13 @@ fn push_merged(loops: &mut SmallVec<[Loop; 4]>, len: usize, from: isize, to: isi
 }
 
 /// The innermost loop, compiled for elements of `N` bytes, or of any size if `N` is zero.
-struct Rows<'a, const N: usize> {
+struct RowCopier<'a, const N: usize> {
     row: Loop,
     item: usize,
     swap: &'a Swap,
 }
 
-impl<const N: usize> Rows<'_, N> {
+impl<const N: usize> RowCopier<'_, N> {
     /// # Safety
     ///
     /// Every element that the loops reach must be readable at `from` and ours to write at `to`.

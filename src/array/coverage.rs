@@ -16,19 +16,19 @@ use crate::grid::Take;
 type Hull = SmallVec<[Range<u64>; 4]>;
 
 #[derive(Default)]
-struct State {
+struct CoverageState {
     writing: SmallVec<[Hull; 2]>,
     weight: u64,
 }
 
 #[derive(Default)]
 pub struct Coverage {
-    state: Mutex<State>,
+    state: Mutex<CoverageState>,
     released: Condvar,
 }
 
 /// The sole right to write inside a box.
-pub struct Claim<'a> {
+pub struct WriteClaim<'a> {
     coverage: &'a Coverage,
     hull: Hull,
 }
@@ -49,7 +49,7 @@ fn weight(axis: usize, positions: &Range<u64>) -> u64 {
 
 impl Coverage {
     /// Counts the positions of `takes`, and waits until nobody else writes among them.
-    pub fn claim(&self, takes: &[Take]) -> Claim<'_> {
+    pub fn claim(&self, takes: &[Take]) -> WriteClaim<'_> {
         let hull = takes.iter().map(|take| take.target_hull().expect("a take leaves its target"));
         let hull: Hull = hull.collect();
         let weights = takes.iter().enumerate().map(|(axis, take)| match take {
@@ -65,7 +65,7 @@ impl Coverage {
         self.released.wait_while(&mut state, |state| state.writing.iter().any(meets));
         state.writing.push(hull.clone());
         state.weight = state.weight.wrapping_add(weight);
-        Claim { coverage: self, hull }
+        WriteClaim { coverage: self, hull }
     }
 
     pub fn is_exact(&self, shape: &[u64]) -> bool {
@@ -74,14 +74,14 @@ impl Coverage {
     }
 }
 
-impl Claim<'_> {
+impl WriteClaim<'_> {
     #[inline]
     pub fn holds(&self, [row, column]: &[u64; 2]) -> bool {
         matches!(&self.hull[..], [rows, columns] if rows.contains(row) && columns.contains(column))
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for WriteClaim<'_> {
     fn drop(&mut self) {
         self.coverage.state.lock().writing.retain(|hull| *hull != self.hull);
         self.coverage.released.notify_all();

@@ -70,7 +70,7 @@ impl Layout {
 }
 
 /// Some elements, and the bytes that hold them.
-pub struct Window {
+pub struct ByteWindow {
     pub bytes: Range<u64>,
     pub takes: Takes,
 }
@@ -99,9 +99,9 @@ impl Windows {
 }
 
 impl Iterator for Windows {
-    type Item = Window;
+    type Item = ByteWindow;
 
-    fn next(&mut self) -> Option<Window> {
+    fn next(&mut self) -> Option<ByteWindow> {
         let mut takes = self.pending.pop()?;
         while !self.is_compact(&takes)
             && let Some(&axis) =
@@ -118,6 +118,6 @@ impl Iterator for Windows {
             }
             self.pending.push(later);
         }
-        Some(Window { bytes: self.layout.hull(&takes, self.item), takes })
+        Some(ByteWindow { bytes: self.layout.hull(&takes, self.item), takes })
     }
 }

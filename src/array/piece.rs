@@ -1,6 +1,6 @@
 //! The engine's product: some values, and their place in the result.
 
-use super::copy::{Target, copy, packed_len};
+use super::copy::{CopyTarget, copy, packed_len};
 use super::{Layout, Swap};
 use crate::error::Result;
 use crate::grid::{Coords, Take, Takes};
@@ -55,7 +55,7 @@ impl Piece<'_> {
         let shape: Coords = self.takes.iter().map(Take::len).collect();
         let takes: Takes = self.takes.iter().map(Take::renumbered).collect();
         let mut packed = Buffer::new(packed_len(&shape, item));
-        let target = Target { start: packed.as_mut_ptr(), shape: &shape, item };
+        let target = CopyTarget { start: packed.as_mut_ptr(), shape: &shape, item };
         // SAFETY: `packed` is ours alone, and has room for `shape`.
         unsafe { copy(&self.view, &takes, &target) };
         packed

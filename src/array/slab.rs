@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::copy::{Target, copy, packed_len};
+use super::copy::{CopyTarget, copy, packed_len};
 use super::coverage::Coverage;
 use super::{DataType, Piece, Sink, SparsePiece, View, varlen};
 use crate::error::{Result, ensure};
@@ -94,7 +94,7 @@ impl Assembly {
     ) {
         let (claim, item) = (self.coverage.claim(takes), self.dtype.size());
         // SAFETY: `values` has room for `shape`, and the claim keeps others from these positions.
-        unsafe { copy(view, takes, &Target { start: self.start, shape: &self.shape, item }) };
+        unsafe { copy(view, takes, &CopyTarget { start: self.start, shape: &self.shape, item }) };
         for (position, value) in entries {
             assert!(claim.holds(position) && value.len() == item, "an entry leaves its piece");
             let at = (position[0] * self.shape[1] + position[1]) as usize * item;

@@ -21,7 +21,7 @@ pub trait Assembled: Send + Sync {
 }
 
 /// The names of the members that hold some of these takes, in no more than this many cells.
-type Members = Box<dyn Fn(&[Take], usize) -> Vec<Arc<str>> + Send + Sync>;
+type MemberNames = Box<dyn Fn(&[Take], usize) -> Vec<Arc<str>> + Send + Sync>;
 
 /// What a node of a collection has beyond an ordinary one.
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub struct Collected {
     pub decoded: Option<SharedValues>,
     /// Why there are no stored values, if the array holds decoded ones in their place.
     pub refusal: Option<Error>,
-    pub members: Option<Members>,
+    pub members: Option<MemberNames>,
 }
 
 /// What a collection is made of.

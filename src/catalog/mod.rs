@@ -25,9 +25,9 @@ use crate::store::{Entry, Fresh, FreshCache, SharedStore, Time, Versions, Watch,
 const MAX_DEPTH: usize = 64;
 
 /// A node, with the versions of its metadata.
-type Opened = Arc<Fresh<Arc<Node>>>;
+type OpenedNode = Arc<Fresh<Arc<Node>>>;
 
-pub struct Shared {
+pub struct CatalogState {
     sources: BTreeMap<String, Source>,
     engine: Engine,
     max_metadata: u64,
@@ -39,14 +39,20 @@ pub struct Shared {
 ///
 /// Nodes are had only from the [`Snapshot`] that [`Self::read`] gives.
 #[derive(Clone)]
-pub struct Catalog(Arc<Shared>);
+pub struct Catalog(Arc<CatalogState>);
 
 impl Catalog {
     pub fn new(engine: &Engine, sources: BTreeMap<String, Source>, max_metadata: u64) -> Self {
         let capacity = Engine::metadata_capacity(&engine.options);
         let (nodes, listings) =
             (FreshCache::for_metadata(capacity), FreshCache::for_metadata(capacity));
-        Self(Arc::new(Shared { sources, engine: engine.clone(), max_metadata, nodes, listings }))
+        Self(Arc::new(CatalogState {
+            sources,
+            engine: engine.clone(),
+            max_metadata,
+            nodes,
+            listings,
+        }))
     }
 
     pub fn sources(&self) -> &BTreeMap<String, Source> {
@@ -60,7 +66,7 @@ impl Catalog {
     }
 
     /// The node at `path`, as it was at some time from `since` on.
-    async fn node(&self, path: &str, since: Time) -> Result<Opened> {
+    async fn node(&self, path: &str, since: Time) -> Result<OpenedNode> {
         if let Some(entry) = self.0.nodes.current(path, since) {
             return Ok(entry);
         }
@@ -80,7 +86,7 @@ impl Catalog {
     }
 
     /// Each node is opened by a task of its own, since a deep path would overflow the stack.
-    fn entry(&self, path: &str, since: Time) -> BoxFuture<'static, Result<Opened>> {
+    fn entry(&self, path: &str, since: Time) -> BoxFuture<'static, Result<OpenedNode>> {
         if let Some(entry) = self.0.nodes.current(path, since) {
             return std::future::ready(Ok(entry)).boxed();
         }
@@ -93,7 +99,7 @@ impl Catalog {
         self.0.engine.run(open).boxed()
     }
 
-    async fn load(&self, path: &str, since: Time) -> Result<Opened> {
+    async fn load(&self, path: &str, since: Time) -> Result<OpenedNode> {
         let source = self.source(path)?;
         let key = join(&source.entry, path.split_once('/').map_or("", |(_, inner)| inner));
         let probe = Probe {

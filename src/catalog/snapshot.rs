@@ -27,7 +27,7 @@ pub struct Children {
 }
 
 /// The nodes that a request has opened, by path, and the latest versions that agree with them.
-struct Opened {
+struct OpenedNodes {
     catalog: Catalog,
     nodes: Mutex<BTreeMap<String, (Arc<Node>, Versions)>>,
 }
@@ -35,7 +35,7 @@ struct Opened {
 /// One request's view of the catalog: one version of each node, and of all that it reads.
 #[derive(Clone)]
 pub struct Snapshot {
-    opened: Arc<Opened>,
+    opened: Arc<OpenedNodes>,
     reading: Reading,
 }
 
@@ -49,7 +49,7 @@ impl Catalog {
     {
         let (mut since, mut left, mut earlier) = (0, ATTEMPTS, None::<Reading>);
         loop {
-            let opened = Opened::new(self);
+            let opened = OpenedNodes::new(self);
             let reading = Reading::new(&self.0.engine, Some(opened.clone()), since);
             let outcome = attempt(Snapshot { opened, reading: reading.clone() }).await;
             left -= 1;
@@ -114,7 +114,7 @@ impl Snapshot {
     pub fn of_member(engine: &Engine, member: Source, max_metadata: u64) -> Self {
         let catalog = Catalog::new(engine, [(MEMBER.into(), member)].into(), max_metadata);
         let reading = Reading::for_metadata(engine, &Watch::default());
-        Self { opened: Opened::new(&catalog), reading }
+        Self { opened: OpenedNodes::new(&catalog), reading }
     }
 
     /// The versions of the nodes that have been opened.
@@ -174,7 +174,7 @@ impl Snapshot {
         F: Future<Output = Result<(T, u64)>> + Send,
     {
         let catalog = self.opened.catalog.clone();
-        let make = move |reading| make(Self { opened: Opened::new(&catalog), reading });
+        let make = move |reading| make(Self { opened: OpenedNodes::new(&catalog), reading });
         self.reading.derived(owner, name, make).await
     }
 
@@ -216,7 +216,7 @@ impl Snapshot {
     }
 }
 
-impl Opened {
+impl OpenedNodes {
     fn new(catalog: &Catalog) -> Arc<Self> {
         Arc::new(Self { catalog: catalog.clone(), nodes: Mutex::default() })
     }
@@ -264,7 +264,7 @@ impl Opened {
 }
 
 #[async_trait::async_trait]
-impl Nodes for Opened {
+impl Nodes for OpenedNodes {
     async fn revalidate(&self, since: Time) -> Result<Change> {
         let paths: Vec<_> = self.nodes.lock().keys().cloned().collect();
         let checks = futures::stream::iter(paths).map(|path| self.revalidate_one(path, since));

@@ -29,7 +29,7 @@ pub trait Observer: Send + Sync {
     fn found(&self, problem: &Error);
 }
 
-pub struct Summary {
+pub struct CheckSummary {
     pub arrays: u64,
     pub problems: usize,
 }
@@ -47,7 +47,7 @@ pub async fn check(
     catalog: &Catalog,
     root: &str,
     observer: Arc<dyn Observer>,
-) -> Result<Summary> {
+) -> Result<CheckSummary> {
     let check =
         Check { engine: engine.clone(), catalog: catalog.clone(), observer, told: Arc::default() };
     let can_list = !matches!(catalog.source(root)?.store.list("").await, Ok(None));
@@ -67,7 +67,7 @@ pub async fn check(
         check.note(&path, outcome.await);
     }
     let problems = check.told.lock().len();
-    Ok(Summary { arrays, problems })
+    Ok(CheckSummary { arrays, problems })
 }
 
 impl Check {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Subject, collection, printable};
-use crate::check::{Observer, Summary, check};
+use crate::check::{CheckSummary, Observer, check};
 use crate::error::{Error, Kind};
 
 struct Terminal(ProgressBar);
@@ -41,7 +41,7 @@ pub async fn run(subject: Subject) -> anyhow::Result<ExitCode> {
     let terminal = Arc::new(Terminal(progress.clone()));
     let summary = check(&service.engine, &service.catalog, &root, terminal).await;
     progress.finish_and_clear();
-    let Summary { arrays, problems } = summary?;
+    let CheckSummary { arrays, problems } = summary?;
     anyhow::ensure!(arrays > 0 || problems > 0, "there is no array at or below '{root}'");
     for note in collection::notes(&service, &root).await {
         _ = writeln!(std::io::stdout(), "{note}");

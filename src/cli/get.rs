@@ -24,7 +24,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Arguments {
+pub struct GetArguments {
     /// The file to write, whose ending gives the format [default: JSON on standard output]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
@@ -37,8 +37,8 @@ pub struct Arguments {
     subject: Subject,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { output, points_file, mut request, subject } = arguments;
+pub async fn run(arguments: GetArguments) -> anyhow::Result<()> {
+    let GetArguments { output, points_file, mut request, subject } = arguments;
     if let Some(path) = points_file {
         let cannot_read = || format!("cannot read points from {}", path.display());
         let document = json::parse(&std::fs::read(&path).with_context(cannot_read)?);

@@ -15,9 +15,9 @@ const MOST_PENDING: usize = 4 << 20;
 
 static PENDING: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
-struct Batch;
+struct LogBatch;
 
-impl Write for Batch {
+impl Write for LogBatch {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let mut pending = PENDING.lock();
         if pending.len() < MOST_PENDING {
@@ -38,7 +38,7 @@ pub struct Log;
 
 impl Drop for Log {
     fn drop(&mut self) {
-        _ = Batch.flush();
+        _ = LogBatch.flush();
     }
 }
 
@@ -50,8 +50,10 @@ pub fn start(settings: &Settings) -> anyhow::Result<Log> {
         LogLevel::Info => LevelFilter::INFO,
         LogLevel::Debug => LevelFilter::DEBUG,
     };
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(|| Batch).with_target(false).with_ansi(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(|| LogBatch)
+        .with_target(false)
+        .with_ansi(false);
     let lines = match settings.log_format {
         LogFormat::Text => lines.boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
@@ -64,7 +66,7 @@ pub fn start(settings: &Settings) -> anyhow::Result<Log> {
     std::thread::spawn(|| {
         loop {
             std::thread::sleep(INTERVAL);
-            _ = Batch.flush();
+            _ = LogBatch.flush();
         }
     });
     Ok(Log)

@@ -26,11 +26,11 @@ use crate::service::Service;
 #[command(name = "hyperslab", version)]
 enum Command {
     /// Serve arrays, groups, files or folders
-    Serve(serve::Arguments),
+    Serve(serve::ServeArguments),
     /// Show the tree, with shapes, types, grids and codecs
     Info(Subject),
     /// Read a slice, without a server
-    Get(Box<get::Arguments>),
+    Get(Box<get::GetArguments>),
     /// Exit with 0 if the server at --listen is alive
     Health(Layers),
     /// Decode everything, list each damaged key, and exit with 1 if there is any

@@ -19,7 +19,7 @@ const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-')
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Arguments {
+pub struct ServeArguments {
     /// A path, or an s3://, gs://, az:// or http(s):// URL. NAME defaults to its last component.
     /// With *, ** or {name}, in quotes, all that match are one dataset
     #[arg(value_name = "[NAME=]LOCATION")]
@@ -31,7 +31,7 @@ pub struct Arguments {
     layers: Layers,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+pub async fn run(arguments: ServeArguments) -> anyhow::Result<()> {
     let mut settings = arguments.layers.settings()?;
     for argument in &arguments.locations {
         let name = settings.add_source(argument)?;

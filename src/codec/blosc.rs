@@ -20,7 +20,7 @@ const SNAPPY: u8 = 2;
 const ZLIB: u8 = 3;
 const ZSTD: u8 = 4;
 
-struct Header {
+struct BloscHeader {
     /// The two version bytes, the flags and the element size.
     lead: [u8; 4],
     flags: u8,
@@ -29,7 +29,7 @@ struct Header {
     block_len: usize,
 }
 
-impl Header {
+impl BloscHeader {
     fn read(input: &dyn Stored) -> Result<Self> {
         let bytes = input.read(0..HEADER as u64)?;
         let (len, block_len, stored) =
@@ -59,11 +59,11 @@ impl Header {
 }
 
 pub fn stated_len(input: &dyn Stored) -> Result<u64> {
-    Ok(Header::read(input)?.len as u64)
+    Ok(BloscHeader::read(input)?.len as u64)
 }
 
 pub fn decode(input: &dyn Stored, out: &mut [u8], need: Need) -> Result<usize> {
-    let header = Header::read(input)?;
+    let header = BloscHeader::read(input)?;
     let out = room(out, header.len)?;
     let everything = 0..header.len;
     let mut need = need.unwrap_or(std::slice::from_ref(&everything));
@@ -105,7 +105,7 @@ pub fn decode(input: &dyn Stored, out: &mut [u8], need: Need) -> Result<usize> {
 }
 
 fn decode_block(
-    header: &Header,
+    header: &BloscHeader,
     stored: &[u8],
     out: &mut [u8],
     wanted: Range<usize>,
@@ -120,7 +120,7 @@ fn decode_block(
         decode_streams(header, stored, out, out.len())?;
         let flags = header.flags & BIT_SHUFFLE | UNSPLIT;
         let inflated =
-            Header { lead: [header.lead[0], 1, flags, header.lead[3]], flags, ..*header };
+            BloscHeader { lead: [header.lead[0], 1, flags, header.lead[3]], flags, ..*header };
         return through_c_blosc(
             &inflated,
             &[&(out.len() as u32).to_le_bytes(), &*out].concat(),
@@ -145,7 +145,12 @@ fn decode_block(
 }
 
 /// Decodes at least the first `end` bytes of each stream of a block.
-fn decode_streams(header: &Header, mut stored: &[u8], out: &mut [u8], end: usize) -> Result<()> {
+fn decode_streams(
+    header: &BloscHeader,
+    mut stored: &[u8],
+    out: &mut [u8],
+    end: usize,
+) -> Result<()> {
     let streams = header.streams_in(out.len());
     ensure!(out.len().is_multiple_of(streams), Damaged, "its blosc header is not valid");
     for out in out.chunks_mut(out.len() / streams) {
@@ -170,7 +175,7 @@ fn decode_streams(header: &Header, mut stored: &[u8], out: &mut [u8], end: usize
 }
 
 /// Hands C-Blosc one block, dressed as a frame of its own.
-fn through_c_blosc(header: &Header, stored: &[u8], out: &mut [u8]) -> Result<()> {
+fn through_c_blosc(header: &BloscHeader, stored: &[u8], out: &mut [u8]) -> Result<()> {
     let mut lead = header.lead;
     if header.streams_in(out.len()) == 1 {
         lead[2] |= UNSPLIT;

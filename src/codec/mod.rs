@@ -22,7 +22,7 @@ mod zstd;
 
 use std::ops::Range;
 
-pub use block::{BlockHeader, BlockStream, Frame, LARGEST_FRAME, Span};
+pub use block::{BlockHeader, BlockStream, Frame, FrameSpan, LARGEST_FRAME};
 use bytes::Bytes;
 pub use cast::Cast;
 pub use chain::{Decoded, Encoding, Order};

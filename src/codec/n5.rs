@@ -9,12 +9,12 @@ use crate::error::{Result, ensure, error};
 use crate::grid::{Place, volume};
 
 /// What follows the header of a block.
-pub struct Body<'a> {
+pub struct BlockBody<'a> {
     block: &'a dyn Stored,
     pub start: u64,
 }
 
-impl Stored for Body<'_> {
+impl Stored for BlockBody<'_> {
     fn len(&self) -> u64 {
         self.block.len() - self.start
     }
@@ -30,7 +30,7 @@ pub fn longest_header(rank: usize) -> u64 {
 }
 
 /// The body of a block, and `place` with the shape that the header gives.
-pub fn open<'a>(block: &'a dyn Stored, place: &Place) -> Result<(Body<'a>, Place)> {
+pub fn open<'a>(block: &'a dyn Stored, place: &Place) -> Result<(BlockBody<'a>, Place)> {
     let rank = place.0.len();
     let mut header = block.read(0..longest_header(rank).min(block.len()))?;
     let (held, short) = (header.len(), |_| error!(Damaged, "its header is cut short"));
@@ -59,7 +59,7 @@ pub fn open<'a>(block: &'a dyn Stored, place: &Place) -> Result<(Body<'a>, Place
             "N5 blocks of variable length are not supported: it has {count} elements, not {full}"
         );
     }
-    Ok((Body { block, start: (held - header.len()) as u64 }, stored))
+    Ok((BlockBody { block, start: (held - header.len()) as u64 }, stored))
 }
 
 /// Decodes what Java's `LZ4BlockOutputStream` writes.

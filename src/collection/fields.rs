@@ -25,7 +25,7 @@ const MONTHS: [&str; 12] = [
 pub struct DatePart(char);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Unit {
+pub enum FieldUnit {
     Year,
     Month,
     Day,
@@ -38,12 +38,12 @@ pub enum Unit {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Capture {
     Text(String),
-    Date(Unit, u32),
+    Date(FieldUnit, u32),
 }
 
 /// What one member's name says of one field.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Label {
+pub enum FieldLabel {
     Text(Box<str>),
     /// Seconds since 1970.
     Date(i64),
@@ -68,16 +68,16 @@ impl DatePart {
                     text.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
                 };
                 let (name, month) = names.zip(1..).find(|(name, _)| begins(name))?;
-                return Some((Capture::Date(Unit::Month, month), name.len()));
+                return Some((Capture::Date(FieldUnit::Month, month), name.len()));
             }
-            'Y' => (Unit::Year, 4),
-            'y' => (Unit::Year, 2),
-            'm' => (Unit::Month, 2),
-            'd' => (Unit::Day, 2),
-            'j' => (Unit::DayOfYear, 3),
-            'H' => (Unit::Hour, 2),
-            'M' => (Unit::Minute, 2),
-            _ => (Unit::Second, 2),
+            'Y' => (FieldUnit::Year, 4),
+            'y' => (FieldUnit::Year, 2),
+            'm' => (FieldUnit::Month, 2),
+            'd' => (FieldUnit::Day, 2),
+            'j' => (FieldUnit::DayOfYear, 3),
+            'H' => (FieldUnit::Hour, 2),
+            'M' => (FieldUnit::Minute, 2),
+            _ => (FieldUnit::Second, 2),
         };
         let digits =
             text.get(..len).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?;
@@ -92,7 +92,10 @@ impl DatePart {
 }
 
 /// One label for each of `fields`, or `None` if a field that comes twice captured two things.
-pub fn labels(fields: &[String], captures: &[(usize, Capture)]) -> Result<Option<Box<[Label]>>> {
+pub fn labels(
+    fields: &[String],
+    captures: &[(usize, Capture)],
+) -> Result<Option<Box<[FieldLabel]>>> {
     let label = |(field, name): (usize, &String)| {
         let (mut text, mut date) = (None, [None; 7]);
         for (_, capture) in captures.iter().filter(|capture| capture.0 == field) {
@@ -107,8 +110,8 @@ pub fn labels(fields: &[String], captures: &[(usize, Capture)]) -> Result<Option
             }
         }
         Ok(Some(match (text, seconds(date)) {
-            (Some(text), _) => Label::Text(text.as_str().into()),
-            (None, Some(seconds)) => Label::Date(seconds),
+            (Some(text), _) => FieldLabel::Text(text.as_str().into()),
+            (None, Some(seconds)) => FieldLabel::Date(seconds),
             (None, None) => bail!(Damaged, "what its name gives for {{{name}}} is not a date"),
         }))
     };
@@ -134,31 +137,31 @@ fn seconds([year, month, day, ordinal, hour, minute, second]: [Option<u32>; 7]) 
 }
 
 /// The labels of the axis that one field adds, in ascending order.
-pub enum Field {
+pub enum NameField {
     Integers(Vec<i64>),
     /// Seconds since 1970.
     Dates(Vec<i64>),
     Texts(Vec<Box<str>>),
 }
 
-impl Field {
+impl NameField {
     /// The axis that these labels make, and the position of each on it.
-    pub fn of<'a>(labels: impl Iterator<Item = &'a Label> + Clone) -> (Self, Vec<u64>) {
-        let number = |label: &Label| match label {
-            Label::Text(text) => text.parse().ok(),
-            Label::Date(seconds) => Some(*seconds),
+    pub fn of<'a>(labels: impl Iterator<Item = &'a FieldLabel> + Clone) -> (Self, Vec<u64>) {
+        let number = |label: &FieldLabel| match label {
+            FieldLabel::Text(text) => text.parse().ok(),
+            FieldLabel::Date(seconds) => Some(*seconds),
         };
         if let Some(numbers) = labels.clone().map(number).collect::<Option<Vec<i64>>>() {
-            let are_dates = labels.clone().all(|label| matches!(label, Label::Date(_)));
+            let are_dates = labels.clone().all(|label| matches!(label, FieldLabel::Date(_)));
             let (sorted, positions) = ranked(&numbers, i64::cmp);
             return (
                 if are_dates { Self::Dates(sorted) } else { Self::Integers(sorted) },
                 positions,
             );
         }
-        let text = |label: &Label| match label {
-            Label::Text(text) => text.clone(),
-            Label::Date(seconds) => seconds.to_string().into(),
+        let text = |label: &FieldLabel| match label {
+            FieldLabel::Text(text) => text.clone(),
+            FieldLabel::Date(seconds) => seconds.to_string().into(),
         };
         let (sorted, positions) =
             ranked(&labels.map(text).collect::<Vec<_>>(), |a, b| natural(a, b));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fields::Field;
+use super::fields::NameField;
 use super::labels::{self, Clock, MISSING};
 use super::layout::Arrangement;
 use crate::array::{
@@ -91,17 +91,17 @@ pub fn counted(units: Units, instant: Option<i128>) -> f64 {
 }
 
 /// The labels of a field's axis, and the attributes that they need.
-pub fn field(name: &str, field: &Field) -> Result<(SharedValues, Attributes)> {
+pub fn field(name: &str, field: &NameField) -> Result<(SharedValues, Attributes)> {
     let mut attributes = Attributes::new();
     let (dtype, bytes) = match field {
-        Field::Texts(texts) => {
+        NameField::Texts(texts) => {
             (DataType::String, varlen::pack(texts.iter().map(|text| text.as_bytes())))
         }
-        Field::Integers(numbers) | Field::Dates(numbers) => {
+        NameField::Integers(numbers) | NameField::Dates(numbers) => {
             (DataType::Int64, bytemuck::cast_slice(numbers).to_vec())
         }
     };
-    if let Field::Dates(_) = field {
+    if let NameField::Dates(_) = field {
         set_clock(&mut attributes, seconds_since_1970("proleptic_gregorian"));
     }
     let info =
@@ -130,7 +130,7 @@ pub fn instants(seconds: &[i64]) -> Vec<i128> {
 
 impl Arrangement<'_> {
     /// What `part` gives of each member's labels, end to end, with `hole` where there are none.
-    fn gathered<T: Clone>(&self, hole: T, part: impl Fn(&labels::Labels) -> &[T]) -> Vec<T> {
+    fn gathered<T: Clone>(&self, hole: T, part: impl Fn(&labels::MemberLabels) -> &[T]) -> Vec<T> {
         let mut all = Vec::new();
         for placed in &self.placed {
             let own = placed.instance.labels().map_or(&[][..], &part);

@@ -7,10 +7,10 @@ use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
 use super::fields::natural;
-use super::layout::Layout;
+use super::layout::CollectionLayout;
 use super::member::{Member, Opener};
-use super::search::{Found, MOST_MEMBERS, Root};
-use super::tree::{Firsts, Tree};
+use super::search::{FoundMember, MOST_MEMBERS, Root};
+use super::tree::{CollectionTree, Firsts};
 use crate::catalog::Node;
 use crate::dataset::is_lasting;
 use crate::error::{Error, Kind, Result, ensure, error};
@@ -30,7 +30,7 @@ pub struct Definition {
 }
 
 #[derive(Default)]
-pub struct Index {
+pub struct CollectionIndex {
     /// For each root, by key.
     members: Vec<foldhash::HashMap<Arc<str>, Arc<Member>>>,
     firsts: Firsts,
@@ -39,15 +39,15 @@ pub struct Index {
 }
 
 /// A member that must be surveyed, with the number of its root, and what it was before.
-pub type Due = (usize, Found, Option<Arc<Member>>);
+pub type Due = (usize, FoundMember, Option<Arc<Member>>);
 
-impl Index {
+impl CollectionIndex {
     /// Lists the members, forgets those that are gone or have changed, and returns what is due.
     pub async fn look(&mut self, definition: &Definition) -> Result<Vec<Due>> {
         let (began, roots) = (now(), &definition.roots);
         self.members.resize_with(roots.len(), Default::default);
         let searches = futures::stream::iter(0..roots.len()).map(|n| roots[n].search());
-        let found: Vec<Vec<Found>> = searches.buffered(64).boxed().try_collect().await?;
+        let found: Vec<Vec<FoundMember>> = searches.buffered(64).boxed().try_collect().await?;
         for (root, found) in roots.iter().zip(&found) {
             ensure!(!found.is_empty(), NotFound, "nothing matches '{}'", root.pattern.text);
         }
@@ -105,8 +105,10 @@ impl Index {
             self.members.iter().flat_map(|of_root| of_root.values().cloned()).collect();
         members.sort_by(|a, b| natural(&a.name, &b.name));
         let (opener, fields) = (&definition.opener, &definition.roots[0].pattern.fields);
-        let tree =
-            Tree { layout: Layout::new(&members, fields, definition.join.as_deref())?, opener };
+        let tree = CollectionTree {
+            layout: CollectionLayout::new(&members, fields, definition.join.as_deref())?,
+            opener,
+        };
         let mut firsts = tree.firsts();
         self.firsts.retain(|id, _| firsts.remove(id).is_some());
         let members: Vec<_> = firsts.into_values().cloned().collect();
@@ -170,7 +172,7 @@ impl Index {
 }
 
 /// Whether `found` is still the member that was surveyed. A listing that tells versions settles that.
-async fn is_same(earlier: Option<&Member>, found: &Found, since: Time) -> Result<bool> {
+async fn is_same(earlier: Option<&Member>, found: &FoundMember, since: Time) -> Result<bool> {
     match earlier {
         None => Ok(false),
         Some(earlier) if found.mark.is_some() => Ok(earlier.mark == found.mark),

@@ -24,7 +24,7 @@ impl Clock {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum LabelKind {
     /// Keys are instants.
     Dates,
     /// Keys are made by [`number_key`].
@@ -36,8 +36,8 @@ pub enum Kind {
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Labels {
-    pub kind: Kind,
+pub struct MemberLabels {
+    pub kind: LabelKind,
     /// One for each element. They are equal if the labels are.
     pub keys: Box<[i128]>,
     /// The elements as they are stored, unless they are text.
@@ -106,7 +106,7 @@ fn texts(dtype: &DataType, slab: &Slab, width: usize) -> Option<Box<[String]>> {
     })
 }
 
-impl Labels {
+impl MemberLabels {
     /// From elements that are decoded to `dtype`, and the same ones as they are `stored`.
     pub fn new(
         dtype: &DataType,
@@ -118,21 +118,25 @@ impl Labels {
         let digest = |bytes: &[u8]| (XxHash3_128::oneshot(bytes) >> 1) as i128;
         if let Some(texts) = texts(dtype, decoded, width) {
             let keys = texts.iter().map(|text| digest(text.as_bytes())).collect();
-            return Self { kind: Kind::Names, keys, stored: [].into(), texts, clock: None };
+            return Self { kind: LabelKind::Names, keys, stored: [].into(), texts, clock: None };
         }
         let elements = &decoded.values[..];
         let (kind, keys) = match instants(dtype, elements, clock.as_ref().and_then(Clock::parsed)) {
             Some(instants) => {
-                (Kind::Dates, instants.iter().map(|n| n.unwrap_or(MISSING)).collect())
+                (LabelKind::Dates, instants.iter().map(|n| n.unwrap_or(MISSING)).collect())
             }
             None if matches!(dtype, DataType::TimeDelta(_)) => {
                 let key = |n: i64| if n == NAT { MISSING } else { number_key(n) };
-                (Kind::Numbers, numbers(elements).map(key).collect())
+                (LabelKind::Numbers, numbers(elements).map(key).collect())
             }
             None => {
-                let kind = if *dtype == DataType::Float32 { Kind::Singles } else { Kind::Numbers };
+                let kind = if *dtype == DataType::Float32 {
+                    LabelKind::Singles
+                } else {
+                    LabelKind::Numbers
+                };
                 with_number!(dtype, T => (kind, numbers::<T>(elements).map(number_key).collect()),
-                    else (Kind::Names, elements.chunks_exact(dtype.size().max(1)).map(digest).collect()))
+                    else (LabelKind::Names, elements.chunks_exact(dtype.size().max(1)).map(digest).collect()))
             }
         };
         Self { kind, keys, stored: stored.into(), texts: [].into(), clock: clock.map(Box::new) }
@@ -144,7 +148,7 @@ impl Labels {
             keys.iter().map(|&key| number::<f32>(key).to_bits()).collect::<Vec<_>>()
         };
         match (self.kind, other.kind) {
-            (Kind::Singles, Kind::Numbers) | (Kind::Numbers, Kind::Singles) => {
+            (LabelKind::Singles, LabelKind::Numbers) | (LabelKind::Numbers, LabelKind::Singles) => {
                 singles(&self.keys) == singles(&other.keys)
             }
             _ => std::ptr::eq(self, other) || self.kind == other.kind && self.keys == other.keys,

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::fields::Field;
-use super::labels::Labels;
-use super::line::{JoinAxis, Line, overlap};
+use super::fields::NameField;
+use super::labels::MemberLabels;
+use super::line::{JoinAxis, JoinedCoordinate, overlap};
 use super::member::Member;
-use super::survey::{Facts, Form, Role};
+use super::survey::{ArrayRole, Facts, Form};
 use crate::array::DataType;
 use crate::error::{Result, bail, ensure, error};
 use crate::grid::{MAX_EXTENT, volume};
@@ -29,10 +29,10 @@ pub struct Instance<'a> {
 }
 
 /// The instances of each array, by its path. No list is empty.
-pub type Table<'a> = BTreeMap<&'a str, Vec<Instance<'a>>>;
+pub type Instances<'a> = BTreeMap<&'a str, Vec<Instance<'a>>>;
 
 /// An instance, of which all after the first `skipped` positions lie from `start` on.
-pub struct Placed<'a> {
+pub struct PlacedInstance<'a> {
     pub instance: Instance<'a>,
     pub combination: u64,
     pub start: u64,
@@ -45,7 +45,7 @@ pub struct Arrangement<'a> {
     /// The instance whose attributes are shown.
     pub first: Instance<'a>,
     /// In order of combination and start. They do not overlap, and none is empty.
-    pub placed: Vec<Placed<'a>>,
+    pub placed: Vec<PlacedInstance<'a>>,
     /// Which of the members' axes is joined. Without one, each has one position.
     pub axis: Option<usize>,
     pub extent: u64,
@@ -53,13 +53,13 @@ pub struct Arrangement<'a> {
     pub has_holes: bool,
 }
 
-pub struct Layout<'a> {
-    pub fields: Vec<(&'a str, Field)>,
+pub struct CollectionLayout<'a> {
+    pub fields: Vec<(&'a str, NameField)>,
     /// A field that names an axis of the members orders them on it, and adds none.
-    pub ordering: Option<(&'a str, Field)>,
+    pub ordering: Option<(&'a str, NameField)>,
     pub axis: Option<JoinAxis>,
-    pub table: Table<'a>,
-    pub lines: BTreeMap<&'a str, Result<Line>>,
+    pub table: Instances<'a>,
+    pub lines: BTreeMap<&'a str, Result<JoinedCoordinate>>,
     /// The members, with the first one first.
     pub order: Vec<&'a Arc<Member>>,
     /// Why some member's array at a path cannot be read.
@@ -67,7 +67,7 @@ pub struct Layout<'a> {
 }
 
 impl<'a> Instance<'a> {
-    pub fn labels(&self) -> Option<&'a Labels> {
+    pub fn labels(&self) -> Option<&'a MemberLabels> {
         self.facts.labels.as_deref()
     }
 
@@ -75,7 +75,7 @@ impl<'a> Instance<'a> {
         self.labels().map_or(&[], |labels| &labels.keys)
     }
 
-    pub fn labels_along(&self, axis: usize) -> Option<&'a Labels> {
+    pub fn labels_along(&self, axis: usize) -> Option<&'a MemberLabels> {
         self.member.survey.facts_of(self.form.coordinates[axis].as_ref()?)?.1.labels.as_deref()
     }
 }
@@ -91,7 +91,7 @@ impl Arrangement<'_> {
     }
 }
 
-impl<'a> Layout<'a> {
+impl<'a> CollectionLayout<'a> {
     /// `members` are in the natural order of their names, and have a label for each of `names`.
     pub fn new(
         members: &'a [Arc<Member>],
@@ -101,7 +101,7 @@ impl<'a> Layout<'a> {
         let (mut fields, mut ordering) = (Vec::new(), None);
         let (mut combinations, mut ranks) = (vec![0u64; members.len()], vec![0; members.len()]);
         for (n, name) in names.iter().enumerate() {
-            let (field, positions) = Field::of(members.iter().map(|member| &member.labels[n]));
+            let (field, positions) = NameField::of(members.iter().map(|member| &member.labels[n]));
             let forms = members.iter().flat_map(|member| &member.survey.contents.arrays);
             if forms.flat_map(|form| form.dims.iter().flatten()).any(|dim| dim == name) {
                 let is_free = ordering.is_none() && join.is_none_or(|join| join == name);
@@ -114,7 +114,7 @@ impl<'a> Layout<'a> {
                 continue;
             }
             let count =
-                volume(fields.iter().map(|(_, field)| field).chain([&field]).map(Field::len));
+                volume(fields.iter().map(|(_, field)| field).chain([&field]).map(NameField::len));
             ensure!(
                 count <= MAX_EXTENT,
                 TooLarge,
@@ -126,7 +126,7 @@ impl<'a> Layout<'a> {
             fields.push((name.as_str(), field));
         }
 
-        let (mut table, mut failures) = (Table::new(), BTreeMap::new());
+        let (mut table, mut failures) = (Instances::new(), BTreeMap::new());
         for (number, (member, &combination)) in members.iter().zip(&combinations).enumerate() {
             let contents = &member.survey.contents;
             for (slot, (form, facts)) in
@@ -173,12 +173,13 @@ impl<'a> Layout<'a> {
         self.axis.as_ref().map_or("", |axis| &axis.0)
     }
 
-    fn lines(&self) -> BTreeMap<&'a str, Result<Line>> {
-        let is_joined = |form: &Form| form.role == Role::Coordinate && self.axis_of(form).is_some();
+    fn lines(&self) -> BTreeMap<&'a str, Result<JoinedCoordinate>> {
+        let is_joined =
+            |form: &Form| form.role == ArrayRole::Coordinate && self.axis_of(form).is_some();
         let line = |path, all: &[Instance]| {
             self.check_readable(path)?;
             all.iter().try_for_each(|other| check_alike(&all[0], other, Some(0)))?;
-            Line::new(self.axis_name(), all)
+            JoinedCoordinate::new(self.axis_name(), all)
         };
         let joined = self.table.iter().filter(|(_, all)| all.iter().any(|one| is_joined(one.form)));
         joined.map(|(&path, all)| (path, line(path, all))).collect()
@@ -198,9 +199,9 @@ impl<'a> Layout<'a> {
         let axis = all.iter().find_map(|one| self.axis_of(one.form));
         let varies =
             || axis.is_some() || all.iter().any(|one| one.facts.digest != first.facts.digest);
-        let has_fields =
-            !self.fields.is_empty() && (role == Role::Data || role == Role::Auxiliary && varies());
-        let place = |instance: &Instance<'a>| Placed {
+        let has_fields = !self.fields.is_empty()
+            && (role == ArrayRole::Data || role == ArrayRole::Auxiliary && varies());
+        let place = |instance: &Instance<'a>| PlacedInstance {
             instance: *instance,
             combination: if has_fields { instance.combination } else { 0 },
             start: 0,
@@ -208,10 +209,10 @@ impl<'a> Layout<'a> {
             skipped: 0,
         };
         let mut placed: Vec<_> = all.iter().map(place).collect();
-        if axis.is_none() && role == Role::Data {
+        if axis.is_none() && role == ArrayRole::Data {
             self.keep_firsts(&mut placed)?;
         }
-        for Placed { instance, .. } in &placed {
+        for PlacedInstance { instance, .. } in &placed {
             check_alike(&first, instance, axis)?;
             self.check_coordinates(&first, instance, axis)?;
         }
@@ -225,7 +226,7 @@ impl<'a> Layout<'a> {
         let covered = placed.iter().map(|one| u128::from(one.len)).sum::<u128>();
         let has_holes = covered < u128::from(combinations) * u128::from(extent);
         let arrangement = Arrangement { first, placed, axis, extent, has_fields, has_holes };
-        if role == Role::Data && (axis.is_some() || has_fields) {
+        if role == ArrayRole::Data && (axis.is_some() || has_fields) {
             self.check_siblings(&arrangement)?;
         }
         Ok(arrangement)
@@ -233,8 +234,8 @@ impl<'a> Layout<'a> {
 
     /// An array that lacks the joined axis comes from the first member, unless nothing at all tells
     /// two members apart.
-    fn keep_firsts(&self, placed: &mut Vec<Placed>) -> Result<()> {
-        let paths = |one: &Placed<'_>| one.instance.member.survey.contents.clone();
+    fn keep_firsts(&self, placed: &mut Vec<PlacedInstance>) -> Result<()> {
+        let paths = |one: &PlacedInstance<'_>| one.instance.member.survey.contents.clone();
         for pair in placed.windows(2).filter(|_| self.axis.is_none()) {
             let (a, b) = (paths(&pair[0]), paths(&pair[1]));
             let are_twins =
@@ -281,7 +282,7 @@ impl<'a> Layout<'a> {
             // Where fields add axes, an auxiliary coordinate that differs gets them too.
             if let Some(((form, facts), (shown, its))) =
                 survey.facts_of(path).zip(first.member.survey.facts_of(path))
-                && (form.role == Role::Projection
+                && (form.role == ArrayRole::Projection
                     || self.fields.is_empty() && self.axis_of(form).is_none())
                 && form.role == shown.role
                 && facts.digest != its.digest
@@ -326,14 +327,14 @@ impl<'a> Layout<'a> {
     }
 
     /// The line that labels `axis` of an instance.
-    fn line_of(&self, instance: &Instance, axis: usize) -> Result<Option<&Line>> {
+    fn line_of(&self, instance: &Instance, axis: usize) -> Result<Option<&JoinedCoordinate>> {
         let Some(path) = &instance.form.coordinates[axis] else { return Ok(None) };
         self.check_readable(path)?;
         self.lines.get(path.as_str()).map(|line| line.as_ref().map_err(Clone::clone)).transpose()
     }
 
     /// Gives each part its start, and returns the length of the axis.
-    fn place_along(&self, axis: usize, placed: &mut [Placed]) -> Result<u64> {
+    fn place_along(&self, axis: usize, placed: &mut [PlacedInstance]) -> Result<u64> {
         let first = placed[0].instance;
         if let Some(other) = placed
             .iter()
@@ -367,17 +368,21 @@ impl<'a> Layout<'a> {
     }
 
     /// Members may repeat each other's coordinates, but not each other's data.
-    fn without_overlaps(&self, placed: Vec<Placed<'a>>, role: Role) -> Result<Vec<Placed<'a>>> {
-        let mut kept: Vec<Placed> = Vec::with_capacity(placed.len());
+    fn without_overlaps(
+        &self,
+        placed: Vec<PlacedInstance<'a>>,
+        role: ArrayRole,
+    ) -> Result<Vec<PlacedInstance<'a>>> {
+        let mut kept: Vec<PlacedInstance> = Vec::with_capacity(placed.len());
         for one in placed.into_iter().filter(|one| one.len > 0) {
             let before = kept.last().filter(|before| before.combination == one.combination);
             let skipped =
                 before.map_or(0, |before| (before.start + before.len).saturating_sub(one.start));
-            if let Some(before) = before.filter(|_| skipped > 0 && role == Role::Data) {
+            if let Some(before) = before.filter(|_| skipped > 0 && role == ArrayRole::Data) {
                 return Err(overlap(self.axis_name(), &before.instance, &one.instance));
             }
             if skipped < one.len {
-                kept.push(Placed {
+                kept.push(PlacedInstance {
                     start: one.start + skipped,
                     len: one.len - skipped,
                     skipped,
@@ -397,7 +402,7 @@ impl<'a> Layout<'a> {
             return Ok(());
         }
         let is_sibling = |form: &&Form| {
-            form.role == Role::Data && self.axis_of(form).is_some() == axis.is_some()
+            form.role == ArrayRole::Data && self.axis_of(form).is_some() == axis.is_some()
         };
         let siblings = first.member.survey.contents.arrays.iter().filter(is_sibling);
         let path = &first.form.path;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::labels::{Kind, Labels, MISSING};
-use super::layout::{Instance, Table};
-use super::survey::{Form, Role};
+use super::labels::{LabelKind, MISSING, MemberLabels};
+use super::layout::{Instance, Instances};
+use super::survey::{ArrayRole, Form};
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
 
 /// The axis along which members follow one another: a name, or the number of an unnamed one.
@@ -18,7 +18,7 @@ impl JoinAxis {
     }
 
     /// The axis that the user named.
-    pub fn given(table: &Table, given: &str) -> Result<Self> {
+    pub fn given(table: &Instances, given: &str) -> Result<Self> {
         let forms = || table.values().map(|instances| instances[0].form);
         let axis = Self(given.into());
         if forms().any(|form| axis.of(form).is_some()) {
@@ -37,11 +37,12 @@ impl JoinAxis {
 
     /// Dates that differ between members; else labels that differ between two parts of one
     /// variable; else any dates, since members with the same dates overlap.
-    pub fn inferred(table: &Table) -> Option<Self> {
-        let coordinates = || table.values().filter(|all| all[0].form.role == Role::Coordinate);
+    pub fn inferred(table: &Instances) -> Option<Self> {
+        let coordinates = || table.values().filter(|all| all[0].form.role == ArrayRole::Coordinate);
         let dates = || coordinates().filter(|all| all[0].form.calendar.is_some());
-        let differ =
-            |a: Option<&Labels>, b: Option<&Labels>| a.zip(b).is_some_and(|(a, b)| !a.agree(b));
+        let differ = |a: Option<&MemberLabels>, b: Option<&MemberLabels>| {
+            a.zip(b).is_some_and(|(a, b)| !a.agree(b))
+        };
         let name = |all: &Vec<Instance>| all[0].form.dims[0].clone();
         let within = |all: &Vec<Instance>| {
             let mut firsts = BTreeMap::new();
@@ -55,14 +56,14 @@ impl JoinAxis {
         };
         let varies =
             |all: &&Vec<Instance>| all.iter().any(|other| differ(all[0].labels(), other.labels()));
-        let data = || table.values().filter(|all| all[0].form.role == Role::Data);
+        let data = || table.values().filter(|all| all[0].form.role == ArrayRole::Data);
         let found = dates().find(varies).and_then(name).or_else(|| data().find_map(within));
         found.or_else(|| dates().find_map(name)).map(Self)
     }
 }
 
 /// One coordinate of the joined axis. The labels of every member are a run of its own.
-pub struct Line {
+pub struct JoinedCoordinate {
     pub keys: Vec<i128>,
     /// Where each member's run starts, by the member's number.
     pub starts: foldhash::HashMap<usize, u64>,
@@ -73,7 +74,7 @@ pub fn overlap(axis: &str, a: &Instance, b: &Instance) -> Error {
     error!(Damaged, "{b}: its labels on '{axis}' overlap those of {a}")
 }
 
-impl Line {
+impl JoinedCoordinate {
     /// From the members' coordinates, which have the same units.
     pub fn new(axis: &str, instances: &[Instance]) -> Result<Self> {
         let mut runs = Vec::new();
@@ -82,9 +83,9 @@ impl Line {
             ensure!(!keys.contains(&MISSING), Damaged, "{name}: a label on '{axis}' is missing");
             runs.extend((!keys.is_empty()).then_some((instance, keys)));
         }
-        let kind = instances[0].labels().map_or(Kind::Names, |labels| labels.kind);
+        let kind = instances[0].labels().map_or(LabelKind::Names, |labels| labels.kind);
         let all = |order: fn(&i128, &i128) -> bool| {
-            kind != Kind::Names && runs.iter().all(|(_, keys)| keys.is_sorted_by(order))
+            kind != LabelKind::Names && runs.iter().all(|(_, keys)| keys.is_sorted_by(order))
         };
         let mut line = match (all(i128::lt), all(i128::gt)) {
             (false, false) => Self::concatenated(axis, runs, kind),
@@ -115,8 +116,12 @@ impl Line {
     }
 
     /// Labels in no strict order, such as the names of stations, stay together as members hold them.
-    fn concatenated(axis: &str, mut runs: Vec<(&Instance, &[i128])>, kind: Kind) -> Result<Self> {
-        if kind != Kind::Names {
+    fn concatenated(
+        axis: &str,
+        mut runs: Vec<(&Instance, &[i128])>,
+        kind: LabelKind,
+    ) -> Result<Self> {
+        if kind != LabelKind::Names {
             runs.sort_by_cached_key(|(_, keys)| keys.iter().min());
             let going = |order: fn(&i128, &i128) -> bool| {
                 runs.iter().find(|(_, keys)| keys.len() > 1 && keys.is_sorted_by(order))
@@ -137,7 +142,7 @@ impl Line {
                 Some(owner) if owner.keys() == keys => line.starts[&owner.number],
                 Some(owner) => return Err(overlap(axis, owner, instance)),
                 None => {
-                    if let Some((owner, end)) = latest.filter(|_| kind == Kind::Dates)
+                    if let Some((owner, end)) = latest.filter(|_| kind == LabelKind::Dates)
                         && keys.iter().min() < end
                     {
                         return Err(overlap(axis, owner, instance));

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::fields::Label;
-use super::search::{Found, Root};
-use super::survey::{self, Interner, Opened, Role, Survey};
+use super::fields::FieldLabel;
+use super::search::{FoundMember, Root};
+use super::survey::{self, ArrayRole, Interner, OpenedMember, Survey};
 use crate::catalog::{MEMBER, Snapshot, Source};
 use crate::dataset::time::Units;
 use crate::dataset::{Variable, is_lasting};
@@ -21,7 +21,7 @@ pub struct Member {
     pub key: Arc<str>,
     /// What the listing said of its version.
     pub mark: Option<u64>,
-    pub labels: Box<[Label]>,
+    pub labels: Box<[FieldLabel]>,
     pub versions: Versions,
     pub survey: Survey,
 }
@@ -65,10 +65,10 @@ impl Opener {
     pub async fn survey(
         &self,
         root: &Root,
-        found: Found,
+        found: FoundMember,
         earlier: Option<&Member>,
-    ) -> Result<(Member, Opened)> {
-        let (Found { key, mark, labels }, source) = (found, root.source.clone());
+    ) -> Result<(Member, OpenedMember)> {
+        let (FoundMember { key, mark, labels }, source) = (found, root.source.clone());
         let (key, snapshot) = (Arc::<str>::from(&*key), self.snapshot(&source, &key));
         let name = if root.name.is_empty() { key.clone() } else { join(&root.name, &key).into() };
         let _hold = root.store.hold(&key);
@@ -81,7 +81,7 @@ impl Opener {
         let room = Engine::metadata_capacity(&self.engine.options) / 4;
         let arrays =
             member.survey.contents.arrays.iter().zip(opened.variables.values()).enumerate();
-        for (slot, (_, variable)) in arrays.filter(|(_, (form, _))| form.role == Role::Data) {
+        for (slot, (_, variable)) in arrays.filter(|(_, (form, _))| form.role == ArrayRole::Data) {
             if self.arrays.weight() < room {
                 let ready =
                     std::future::ready(member.readable(slot, variable, member.versions.clone()));
@@ -92,7 +92,7 @@ impl Opener {
     }
 
     /// The whole of a member that was surveyed before.
-    pub async fn reopen(&self, member: &Member) -> Result<Opened> {
+    pub async fn reopen(&self, member: &Member) -> Result<OpenedMember> {
         let snapshot = self.snapshot(&member.source, &member.key);
         let surveyed = Survey::of(&snapshot, self.max_metadata, &self.interner).await;
         match surveyed {

@@ -27,7 +27,7 @@ pub use pattern::{Pattern, is_pattern, split_inner};
 use tokio::sync::{Mutex, watch};
 
 use self::holding::Holding;
-use self::index::{Definition, Index};
+use self::index::{CollectionIndex, Definition};
 use self::member::Opener;
 use self::search::Root;
 use crate::catalog::{Assembled, Node, Source};
@@ -51,12 +51,12 @@ pub struct Collection {
     max_age: Duration,
     /// Whether members are looked for again only when a read finds one changed.
     is_frozen: AtomicBool,
-    index: Arc<Mutex<Index>>,
-    state: watch::Sender<State>,
+    index: Arc<Mutex<CollectionIndex>>,
+    state: watch::Sender<CollectionState>,
 }
 
 #[derive(Clone, Default)]
-struct State {
+struct CollectionState {
     last: Option<Refreshed>,
     running: Option<Running>,
 }
@@ -79,7 +79,7 @@ struct Running {
 }
 
 /// What a request does next.
-enum Next {
+enum NextAction {
     Use(Result<Arc<Node>>),
     Wait(Option<Instant>),
 }
@@ -151,8 +151,8 @@ impl Collection {
         let (asked, mut changes) = (now(), None);
         loop {
             let until = match self.next(asked, since) {
-                Next::Use(root) => return root,
-                Next::Wait(until) => until,
+                NextAction::Use(root) => return root,
+                NextAction::Wait(until) => until,
             };
             // The state is read once more after subscribing, so that no change is missed.
             let Some(changes) = &mut changes else {
@@ -167,11 +167,11 @@ impl Collection {
     }
 
     /// Starts a refresh if one is due, and tells whether the request waits for it.
-    fn next(self: &Arc<Self>, asked: Time, since: Time) -> Next {
-        let State { last, running } = self.state.borrow().clone();
+    fn next(self: &Arc<Self>, asked: Time, since: Time) -> NextAction {
+        let CollectionState { last, running } = self.state.borrow().clone();
         let Some(last) = last.filter(|last| last.began >= since) else {
             self.start(None);
-            return Next::Wait(None);
+            return NextAction::Wait(None);
         };
         let age = Duration::from_nanos(asked.saturating_sub(last.began));
         let lasts = if self.is_frozen.load(Relaxed) { Duration::MAX } else { last.lasts };
@@ -184,17 +184,17 @@ impl Collection {
             self.start(if is_good { Some(Duration::ZERO) } else { is_recent.then_some(PATIENCE) });
         }
         match running {
-            _ if is_good => Next::Use(last.root),
+            _ if is_good => NextAction::Use(last.root),
             // Members that take long to open do not hold up the reads of the others.
             Some(Running { patience: Some(patience), looked: Some(looked) })
                 if last.root.is_ok() =>
             {
                 match looked.elapsed() >= patience {
-                    true => Next::Use(last.root),
-                    false => Next::Wait(Some(looked + patience)),
+                    true => NextAction::Use(last.root),
+                    false => NextAction::Wait(Some(looked + patience)),
                 }
             }
-            _ => Next::Wait(None),
+            _ => NextAction::Wait(None),
         }
     }
 
@@ -232,14 +232,14 @@ impl Collection {
                 }
             }
         };
-        let State { last, running } = self.state.borrow().clone();
+        let CollectionState { last, running } = self.state.borrow().clone();
         self.log(last.map(|last| last.root), &outcome, clock.elapsed());
         let look = running
             .and_then(|running| running.looked)
             .map_or(Duration::ZERO, |looked| looked - clock);
         let lasts = self.max_age.max(if look > SLOW_LOOK { look * REST } else { Duration::ZERO });
         let last = Refreshed { root: outcome.map(|(root, _)| root), began, ended: now(), lasts };
-        self.state.send_replace(State { last: Some(last), running: None });
+        self.state.send_replace(CollectionState { last: Some(last), running: None });
     }
 
     /// Tells what has changed since the root was `before`.

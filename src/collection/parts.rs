@@ -22,7 +22,7 @@ pub enum Mode {
     Dates(Units),
 }
 
-struct Entry {
+struct MemberEntry {
     member: Arc<Member>,
     slot: usize,
     combination: u64,
@@ -32,11 +32,11 @@ struct Entry {
 }
 
 /// Which member holds what of one array.
-pub struct Cells {
+pub struct MemberCells {
     opener: Arc<Opener>,
     origin: Origin,
     /// In order of combination and start.
-    entries: Vec<Entry>,
+    entries: Vec<MemberEntry>,
     /// The lengths of the axes that fields add.
     leading: Vec<u64>,
     /// The joined axis, among the members' own.
@@ -49,7 +49,7 @@ pub struct Cells {
     is_sparse: bool,
 }
 
-impl Cells {
+impl MemberCells {
     pub fn new(
         opener: &Arc<Opener>,
         arrangement: &Arrangement,
@@ -82,7 +82,7 @@ impl Cells {
         let origin = origins.max_by_key(|origin| origin.remote).unwrap_or(Origin::MEMORY);
         let entries = placed.iter().map(|one| {
             let (member, slot) = (one.instance.member.clone(), one.instance.slot);
-            Entry {
+            MemberEntry {
                 member,
                 slot,
                 combination: one.combination,
@@ -115,14 +115,14 @@ impl Cells {
     }
 
     pub fn join(self: &Arc<Self>, info: ArrayInfo, mode: Mode) -> SharedValues {
-        let parts = Members { cells: self.clone(), mode };
+        let parts = MemberParts { cells: self.clone(), mode };
         let join = Join::new(info, self.grid.clone(), parts).tiled(self.tiles.clone());
         // Surveys do not say how full matrices are, so their work is taken as a typical one's.
         Arc::new(if self.is_sparse { join.sparse(0.5) } else { join })
     }
 
     /// The member that fills the cell at `place`, and where in the member the cell begins.
-    fn entry(&self, place: &Place) -> Option<(&Entry, u64)> {
+    fn entry(&self, place: &Place) -> Option<(&MemberEntry, u64)> {
         let leading = self.leading.iter().zip(&place.0);
         let combination = leading.fold(0, |sum, (len, hit)| sum * len + hit.start);
         let position = self.axis.map_or(0, |axis| place.0[self.leading.len() + axis].start);
@@ -168,19 +168,19 @@ fn end_to_end(arrangement: &Arrangement, runs: impl Fn(&Form) -> &Vec<(u64, u64)
     Axis::new(arrangement.extent, all)
 }
 
-struct Members {
-    cells: Arc<Cells>,
+struct MemberParts {
+    cells: Arc<MemberCells>,
     mode: Mode,
 }
 
-impl Members {
-    fn part(&self, entry: &Entry, offset: u64, array: &Readable) -> Part {
+impl MemberParts {
+    fn part(&self, entry: &MemberEntry, offset: u64, array: &Readable) -> Part {
         let values = match (self.mode, &array.dates) {
             (Mode::Stored, _) => array.stored.clone(),
             (Mode::Dates(to), Some((from, values))) => recounted(values.clone(), *from, to),
             _ => array.decoded.clone(),
         };
-        let Cells { leading, axis, .. } = &*self.cells;
+        let MemberCells { leading, axis, .. } = &*self.cells;
         let along = |n| Along {
             axis: Some(leading.len() + n),
             start: if Some(n) == *axis { offset } else { 0 },
@@ -205,7 +205,7 @@ fn recounted(values: SharedValues, from: Units, to: Units) -> SharedValues {
 }
 
 #[async_trait::async_trait]
-impl Parts for Members {
+impl Parts for MemberParts {
     fn origin(&self) -> Origin {
         let first = self.cells.entries.first().map(|entry| entry.member.source.store.origin());
         Origin { slow: first.is_some_and(|origin| origin.slow), ..self.cells.origin }

@@ -8,7 +8,7 @@ use crate::format::kit;
 use crate::store::Location;
 
 #[derive(Clone, Debug, PartialEq)]
-enum Token {
+enum PatternToken {
     Literal(char),
     Star,
     /// Any text, for the field with this number.
@@ -19,13 +19,13 @@ enum Token {
 
 /// What one part of a path must be.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Segment(Vec<Token>);
+pub struct PathSegment(Vec<PatternToken>);
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
     /// The folder below which members lie.
     pub root: Location,
-    pub segments: Vec<Segment>,
+    pub segments: Vec<PathSegment>,
     /// The names in braces, in order.
     pub fields: Vec<String>,
     /// What follows `root`, as it was typed.
@@ -74,7 +74,7 @@ impl Pattern {
         let Some(fixed) = fixed_len(location) else {
             let member = location.parse::<Location>()?.split();
             let (root, text) = member.ok_or_else(|| error!(BadRequest, "a member has no name"))?;
-            let segments = vec![Segment(text.chars().map(Token::Literal).collect())];
+            let segments = vec![PathSegment(text.chars().map(PatternToken::Literal).collect())];
             return Ok(Self { root, segments, fields: Vec::new(), text });
         };
         let (path, query) = path_and_query(location);
@@ -87,12 +87,13 @@ impl Pattern {
         let root = if prefix.is_empty() { ".".parse() } else { [prefix, query].concat().parse() }?;
         let mut fields = Vec::new();
         let tokens = tokens(text, &mut fields).map_err(|error| error.at(excerpt(text)))?;
-        let segments =
-            tokens.split(|token| *token == Token::Literal('/')).filter(|part| !part.is_empty());
-        let mut segments: Vec<_> = segments.map(|part| Segment(part.into())).collect();
+        let segments = tokens
+            .split(|token| *token == PatternToken::Literal('/'))
+            .filter(|part| !part.is_empty());
+        let mut segments: Vec<_> = segments.map(|part| PathSegment(part.into())).collect();
         segments.dedup_by(|a, b| a.is_deep() && b.is_deep());
-        if segments.last().is_some_and(Segment::is_deep) {
-            segments.push(Segment(vec![Token::Star]));
+        if segments.last().is_some_and(PathSegment::is_deep) {
+            segments.push(PathSegment(vec![PatternToken::Star]));
         }
         ensure!(
             !segments.iter().any(|part| matches!(part.literal().as_deref(), Some("." | ".."))),
@@ -104,16 +105,16 @@ impl Pattern {
 
     /// Whether it ends in `**/*`, which matches files, and goes through folders.
     pub fn takes_every_file(&self) -> bool {
-        matches!(&self.segments[..], [.., deep, last] if deep.is_deep() && last.0 == [Token::Star])
+        matches!(&self.segments[..], [.., deep, last] if deep.is_deep() && last.0 == [PatternToken::Star])
     }
 }
 
-fn tokens(text: &str, fields: &mut Vec<String>) -> Result<Vec<Token>> {
+fn tokens(text: &str, fields: &mut Vec<String>) -> Result<Vec<PatternToken>> {
     let (mut tokens, mut rest) = (Vec::new(), text);
     while let Some(next) = rest.chars().next() {
         rest = &rest[next.len_utf8()..];
         match next {
-            '*' => tokens.push(Token::Star),
+            '*' => tokens.push(PatternToken::Star),
             '{' => {
                 let Some((field, after)) = rest.split_once('}') else {
                     bail!(BadRequest, "a '{{' is not closed");
@@ -121,10 +122,11 @@ fn tokens(text: &str, fields: &mut Vec<String>) -> Result<Vec<Token>> {
                 tokens.extend(field_tokens(field, fields)?);
                 rest = after;
             }
-            other => tokens.push(Token::Literal(other)),
+            other => tokens.push(PatternToken::Literal(other)),
         }
     }
-    let is_open = |token: &Token| matches!(token, Token::Text(_) | Token::Digits(_));
+    let is_open =
+        |token: &PatternToken| matches!(token, PatternToken::Text(_) | PatternToken::Digits(_));
     ensure!(
         !tokens.windows(2).any(|pair| pair.iter().all(is_open)),
         BadRequest,
@@ -133,7 +135,7 @@ fn tokens(text: &str, fields: &mut Vec<String>) -> Result<Vec<Token>> {
     Ok(tokens)
 }
 
-fn field_tokens(field: &str, fields: &mut Vec<String>) -> Result<Vec<Token>> {
+fn field_tokens(field: &str, fields: &mut Vec<String>) -> Result<Vec<PatternToken>> {
     let (name, format) = field.split_once(':').unwrap_or((field, ""));
     let is_name = name.starts_with(char::is_alphabetic)
         && name.chars().all(|c| c.is_alphanumeric() || c == '_');
@@ -143,8 +145,8 @@ fn field_tokens(field: &str, fields: &mut Vec<String>) -> Result<Vec<Token>> {
         fields.len() - 1
     });
     match format.trim_start_matches(|c: char| c.is_ascii_digit()) {
-        _ if format.is_empty() => return Ok(vec![Token::Text(number)]),
-        "d" => return Ok(vec![Token::Digits(number)]),
+        _ if format.is_empty() => return Ok(vec![PatternToken::Text(number)]),
+        "d" => return Ok(vec![PatternToken::Digits(number)]),
         _ => ensure!(format.contains('%'), BadRequest, "'{format}' is not a format such as %Y%m%d"),
     }
     let format = format.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S");
@@ -152,35 +154,37 @@ fn field_tokens(field: &str, fields: &mut Vec<String>) -> Result<Vec<Token>> {
     while let Some(next) = chars.next() {
         tokens.push(match next {
             '%' => match chars.next().unwrap_or(' ') {
-                '%' => Token::Literal('%'),
-                letter => Token::Date(number, DatePart::named(letter)?),
+                '%' => PatternToken::Literal('%'),
+                letter => PatternToken::Date(number, DatePart::named(letter)?),
             },
-            other => Token::Literal(other),
+            other => PatternToken::Literal(other),
         });
     }
     Ok(tokens)
 }
 
-impl Segment {
+impl PathSegment {
     /// Whether this is `**`, which stands for any number of folders.
     pub fn is_deep(&self) -> bool {
-        self.0 == [Token::Star, Token::Star]
+        self.0 == [PatternToken::Star, PatternToken::Star]
     }
 
     /// What every name that matches begins with.
     pub fn stem(&self) -> String {
-        let literal = |token: &Token| if let Token::Literal(c) = token { Some(*c) } else { None };
+        let literal = |token: &PatternToken| {
+            if let PatternToken::Literal(c) = token { Some(*c) } else { None }
+        };
         self.0.iter().map_while(literal).collect()
     }
 
     /// The one name that matches, if there is no wildcard.
     pub fn literal(&self) -> Option<String> {
-        self.0.iter().all(|token| matches!(token, Token::Literal(_))).then(|| self.stem())
+        self.0.iter().all(|token| matches!(token, PatternToken::Literal(_))).then(|| self.stem())
     }
 
     /// What the fields capture of `name`, if it matches. No wildcard matches a hidden name.
     pub fn matches(&self, name: &str) -> Option<Vec<(usize, Capture)>> {
-        if name.starts_with('.') && self.0.first() != Some(&Token::Literal('.')) {
+        if name.starts_with('.') && self.0.first() != Some(&PatternToken::Literal('.')) {
             return None;
         }
         let mut search = Search { name, dead_ends: HashSet::new(), captures: Vec::new() };
@@ -197,7 +201,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn from(&mut self, tokens: &[Token], at: usize) -> bool {
+    fn from(&mut self, tokens: &[PatternToken], at: usize) -> bool {
         let (name, rest) = (self.name, &self.name[at..]);
         let Some((token, later)) = tokens.split_first() else { return rest.is_empty() };
         let ends = || (at..=name.len()).filter(|&end| name.is_char_boundary(end));
@@ -206,19 +210,22 @@ impl Search<'_> {
             end > at && name[..end].ends_with(is_digit) && name[end..].starts_with(is_digit)
         };
         let captured = match *token {
-            Token::Literal(c) => return rest.starts_with(c) && self.from(later, at + c.len_utf8()),
-            Token::Star if later.is_empty() => return true,
+            PatternToken::Literal(c) => {
+                return rest.starts_with(c) && self.from(later, at + c.len_utf8());
+            }
+            PatternToken::Star if later.is_empty() => return true,
             _ if !self.dead_ends.is_empty() && self.dead_ends.contains(&(later.len(), at)) => {
                 return false;
             }
-            Token::Star => {
-                let is_before_field = matches!(later[0], Token::Text(_) | Token::Digits(_));
+            PatternToken::Star => {
+                let is_before_field =
+                    matches!(later[0], PatternToken::Text(_) | PatternToken::Digits(_));
                 let mut ends = ends().rev().filter(|&end| !(is_before_field && splits_number(end)));
                 ends.any(|end| self.from(later, end)).then_some(None)
             }
-            Token::Text(field) | Token::Digits(field) => {
-                let is_digits = matches!(token, Token::Digits(_));
-                let is_before_star = later.first() == Some(&Token::Star);
+            PatternToken::Text(field) | PatternToken::Digits(field) => {
+                let is_digits = matches!(token, PatternToken::Digits(_));
+                let is_before_star = later.first() == Some(&PatternToken::Star);
                 let fits = |&end: &usize| {
                     !(is_before_star && splits_number(end))
                         && (!is_digits || name[at..end].bytes().all(|byte| byte.is_ascii_digit()))
@@ -226,7 +233,7 @@ impl Search<'_> {
                 let end = ends().skip(1).filter(fits).find(|&end| self.from(later, end));
                 end.map(|end| Some((field, Capture::Text(name[at..end].into()))))
             }
-            Token::Date(field, part) => part
+            PatternToken::Date(field, part) => part
                 .read(rest)
                 .filter(|(_, len)| self.from(later, at + len))
                 .map(|(capture, _)| Some((field, capture))),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::fields::{self, Capture, Label};
+use super::fields::{self, Capture, FieldLabel};
 use super::holding::Holding;
 use super::pattern::Pattern;
 use crate::catalog::Source;
@@ -27,15 +27,15 @@ pub struct Root {
     pub name: String,
 }
 
-pub struct Found {
+pub struct FoundMember {
     pub key: String,
     /// Changes with the file, if the listing tells versions.
     pub mark: Option<u64>,
-    pub labels: Box<[Label]>,
+    pub labels: Box<[FieldLabel]>,
 }
 
 /// A key that has matched the segments before `next`.
-struct Partial {
+struct PartialMatch {
     key: String,
     next: usize,
     captures: Vec<(usize, Capture)>,
@@ -43,9 +43,9 @@ struct Partial {
 }
 
 impl Root {
-    pub async fn search(&self) -> Result<Vec<Found>> {
+    pub async fn search(&self) -> Result<Vec<FoundMember>> {
         let mut pending =
-            vec![Partial { key: String::new(), next: 0, captures: Vec::new(), mark: None }];
+            vec![PartialMatch { key: String::new(), next: 0, captures: Vec::new(), mark: None }];
         let (mut found, mut visited) = (Vec::new(), 0);
         while !pending.is_empty() {
             visited += pending.len();
@@ -57,10 +57,10 @@ impl Root {
                         pending.push(partial);
                         continue;
                     }
-                    let Partial { key, mark, captures, .. } = partial;
+                    let PartialMatch { key, mark, captures, .. } = partial;
                     let labels = fields::labels(&self.pattern.fields, &captures);
                     let labels = labels.map_err(|error| error.at(&key))?;
-                    found.extend(labels.map(|labels| Found { key, mark, labels }));
+                    found.extend(labels.map(|labels| FoundMember { key, mark, labels }));
                 }
                 ensure!(
                     found.len().max(visited + pending.len()) <= MOST_MEMBERS,
@@ -74,7 +74,10 @@ impl Root {
     }
 
     /// The entries of one folder that carry the match further.
-    async fn step(&self, Partial { key, next, captures, .. }: Partial) -> Result<Vec<Partial>> {
+    async fn step(
+        &self,
+        PartialMatch { key, next, captures, .. }: PartialMatch,
+    ) -> Result<Vec<PartialMatch>> {
         let (segments, store) = (&self.pattern.segments, &self.source.store);
         let depth = key.matches('/').count();
         ensure!(depth < MAX_DEPTH, TooLarge, "{key}: it lies more than {MAX_DEPTH} folders deep");
@@ -85,7 +88,7 @@ impl Root {
         if let Some(name) = segment.literal().filter(|_| !is_deep) {
             let key = join(&key, &name);
             let is_there = !is_last || segments.len() == 1 || self.exists(&key).await?;
-            return Ok(Vec::from_iter(is_there.then(|| Partial {
+            return Ok(Vec::from_iter(is_there.then(|| PartialMatch {
                 key,
                 next: at + 1,
                 captures,
@@ -113,7 +116,7 @@ impl Root {
                 && !name.starts_with('.')
                 && !self.source.is_loop(&key)
             {
-                longer.push(Partial {
+                longer.push(PartialMatch {
                     key: key.clone(),
                     next,
                     captures: captures.clone(),
@@ -122,7 +125,7 @@ impl Root {
             }
             if let Some(mut more) = matched {
                 more.extend_from_slice(&captures);
-                longer.push(Partial { key, next: at + 1, captures: more, mark });
+                longer.push(PartialMatch { key, next: at + 1, captures: more, mark });
             }
         }
         Ok(longer)

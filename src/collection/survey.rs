@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use twox_hash::{XxHash3_64, XxHash3_128};
 
-use super::labels::{Clock, Labels};
+use super::labels::{Clock, MemberLabels};
 use crate::array::{Attributes, DataType};
 use crate::catalog::{MEMBER, Node, Snapshot};
 use crate::dataset::time::{Calendar, Units};
@@ -49,7 +49,7 @@ pub struct Contents {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Role {
+pub enum ArrayRole {
     Data,
     /// The labels of an axis.
     Coordinate,
@@ -67,13 +67,13 @@ pub type Runs = Vec<Vec<(u64, u64)>>;
 #[derive(PartialEq, Hash, Serialize, Deserialize)]
 pub struct Form {
     pub path: String,
-    pub role: Role,
+    pub role: ArrayRole,
     pub shape: Vec<u64>,
     pub dims: Vec<Option<String>>,
     /// The path of each axis's coordinate.
     pub coordinates: Vec<Option<String>>,
     /// For each axis, the labels that an image's metadata gives it.
-    pub implied: Vec<Option<Implied>>,
+    pub implied: Vec<Option<ImpliedAxis>>,
     /// The paths of its auxiliary coordinates and its grid mapping.
     pub auxiliaries: Vec<String>,
     pub grid: Runs,
@@ -89,7 +89,7 @@ pub struct Form {
 }
 
 #[derive(Clone, Copy, PartialEq, Hash, Serialize, Deserialize)]
-pub struct Implied {
+pub struct ImpliedAxis {
     pub digest: u64,
     pub are_names: bool,
 }
@@ -101,15 +101,15 @@ pub struct Facts {
     /// A digest of the values of an auxiliary coordinate, or of the parameters of a projection.
     pub digest: u64,
     /// Those of a coordinate or of bounds.
-    pub labels: Option<Arc<Labels>>,
+    pub labels: Option<Arc<MemberLabels>>,
 }
 
 /// A member as it is opened, by the paths inside it.
 #[derive(Default)]
-pub struct Opened {
+pub struct OpenedMember {
     pub groups: BTreeMap<String, Arc<Node>>,
     pub variables: BTreeMap<String, Arc<Variable>>,
-    /// The labels that have each [`Implied::digest`].
+    /// The labels that have each [`ImpliedAxis::digest`].
     pub implied: BTreeMap<u64, Arc<Coordinate>>,
 }
 
@@ -154,18 +154,18 @@ impl Survey {
         snapshot: &Snapshot,
         limit: u64,
         interner: &Interner,
-    ) -> Result<(Self, Versions, Opened)> {
+    ) -> Result<(Self, Versions, OpenedMember)> {
         let (mut contents, watch) = (Contents::default(), Watch::default());
         let mut opened = open(snapshot, &mut contents.failures).await?;
-        let mut links = Links::default();
+        let mut links = ArrayLinks::default();
         let mut forms = Vec::new();
         for (path, variable) in &opened.variables {
             forms.push(links.form(snapshot, path, variable).await);
         }
         let reading = Reading::for_metadata(snapshot.engine(), &watch);
-        let reader = &Reader { reading, limit, interner };
+        let reader = &MemberReader { reading, limit, interner };
         let each = forms.into_iter().zip(&opened.variables).map(|(form, (path, variable))| {
-            let (role, parent) = links.roles.get(path).cloned().unwrap_or((Role::Data, None));
+            let (role, parent) = links.roles.get(path).cloned().unwrap_or((ArrayRole::Data, None));
             async move { reader.facts(Form { role, ..form? }, variable, parent).await }
         });
         let outcomes = futures::future::join_all(each.collect::<Vec<_>>()).await;
@@ -210,7 +210,7 @@ fn or_noted<T>(
     Ok(None)
 }
 
-async fn open(snapshot: &Snapshot, failures: &mut Vec<(String, String)>) -> Result<Opened> {
+async fn open(snapshot: &Snapshot, failures: &mut Vec<(String, String)>) -> Result<OpenedMember> {
     let root = match snapshot.node(MEMBER).await {
         Err(error) if error.kind() == Kind::NotFound => {
             bail!(NotFound, "there is no file or store of arrays by this name")
@@ -218,7 +218,7 @@ async fn open(snapshot: &Snapshot, failures: &mut Vec<(String, String)>) -> Resu
         root => root?,
     };
     let (mut opened, mut pending, mut count) =
-        (Opened::default(), vec![(String::new(), Ok(root))], 0);
+        (OpenedMember::default(), vec![(String::new(), Ok(root))], 0);
     while let Some((path, node)) = pending.pop() {
         let full = join(MEMBER, &path);
         let Some(node) = or_noted(node, &path, failures)? else { continue };
@@ -248,9 +248,9 @@ async fn open(snapshot: &Snapshot, failures: &mut Vec<(String, String)>) -> Resu
 
 /// How a member's arrays refer to each other.
 #[derive(Default)]
-struct Links {
+struct ArrayLinks {
     /// The arrays that serve others. Bounds come with their coordinate.
-    roles: BTreeMap<String, (Role, Option<Arc<Variable>>)>,
+    roles: BTreeMap<String, (ArrayRole, Option<Arc<Variable>>)>,
     /// The coordinate of an axis of some name and length, as seen from some group.
     coordinates: BTreeMap<(String, String, u64), String>,
     implied: BTreeMap<u64, Arc<Coordinate>>,
@@ -260,14 +260,14 @@ fn inner(path: &str) -> String {
     path.split_once('/').map_or("", |(_, inner)| inner).into()
 }
 
-impl Links {
+impl ArrayLinks {
     /// The path of the axis's coordinate, or else its implied labels.
     async fn labels(
         &mut self,
         snapshot: &Snapshot,
         variable: &Variable,
         axis: usize,
-    ) -> Result<(Option<String>, Option<Implied>)> {
+    ) -> Result<(Option<String>, Option<ImpliedAxis>)> {
         let Some(name) = variable.dims[axis].clone() else { return Ok((None, None)) };
         let group = variable.path.rsplit_once('/').map_or("", |(group, _)| group);
         let key = (group.to_owned(), name, variable.shape()[axis]);
@@ -288,15 +288,15 @@ impl Links {
                         digest((&labels.slab.values[..], &labels.slab.heap, &labels.units)) as u64;
                     let are_names = labels.dtype.is_varlen();
                     self.implied.insert(digest, labels);
-                    Implied { digest, are_names }
+                    ImpliedAxis { digest, are_names }
                 }),
             ));
         };
         if let Some(bounds) = dimension.bounds() {
-            self.roles.insert(inner(&bounds.path), (Role::Bounds, Some(labels.clone())));
+            self.roles.insert(inner(&bounds.path), (ArrayRole::Bounds, Some(labels.clone())));
         }
         let path = inner(&labels.path);
-        self.roles.insert(path.clone(), (Role::Coordinate, None));
+        self.roles.insert(path.clone(), (ArrayRole::Coordinate, None));
         self.coordinates.insert(key, path.clone());
         Ok((Some(path), None))
     }
@@ -310,7 +310,7 @@ impl Links {
         let (coordinates, implied) = labels.into_iter().unzip();
         let mut served = Vec::new();
         served.extend(
-            variable.grid_mapping(snapshot).await?.map(|(path, _)| (path, Role::Projection)),
+            variable.grid_mapping(snapshot).await?.map(|(path, _)| (path, ArrayRole::Projection)),
         );
         for reference in
             cf::text(variable.attributes(), "coordinates").unwrap_or_default().split_whitespace()
@@ -319,7 +319,7 @@ impl Links {
                 variable
                     .referred(snapshot, reference)
                     .await?
-                    .map(|(path, _)| (path, Role::Auxiliary)),
+                    .map(|(path, _)| (path, ArrayRole::Auxiliary)),
             );
         }
         for (path, role) in served {
@@ -333,7 +333,7 @@ impl Links {
         };
         Ok(Form {
             path: path.into(),
-            role: Role::Data,
+            role: ArrayRole::Data,
             shape: variable.shape().into(),
             dims: variable.dims.clone(),
             coordinates,
@@ -389,13 +389,13 @@ fn projection(attributes: &Attributes) -> u64 {
     digest(parts) as u64
 }
 
-struct Reader<'a> {
+struct MemberReader<'a> {
     reading: Reading,
     limit: u64,
     interner: &'a Interner,
 }
 
-impl Reader<'_> {
+impl MemberReader<'_> {
     async fn facts(
         &self,
         mut form: Form,
@@ -419,9 +419,9 @@ impl Reader<'_> {
         let (mut facts, mut takes) =
             (Facts { encoding, digest: 0, labels: None }, Selection::all(&form.shape).takes());
         match form.role {
-            Role::Data => {}
-            Role::Projection => facts.digest = projection(variable.attributes()),
-            Role::Auxiliary => {
+            ArrayRole::Data => {}
+            ArrayRole::Projection => facts.digest = projection(variable.attributes()),
+            ArrayRole::Auxiliary => {
                 if count(&takes) > MOST_COMPARED {
                     let ends = |&len: &u64| Take::Even {
                         from: 0,
@@ -434,10 +434,10 @@ impl Reader<'_> {
                 }
                 facts.digest = digest(&self.labels(variable, &takes, 1, clock).await?.keys) as u64;
             }
-            Role::Coordinate | Role::Bounds => {
+            ArrayRole::Coordinate | ArrayRole::Bounds => {
                 let mut width = 1;
                 // Each row of a coordinate of characters is one label.
-                if form.role == Role::Coordinate && form.shape.len() == 2 {
+                if form.role == ArrayRole::Coordinate && form.shape.len() == 2 {
                     form.implied.pop();
                     width = form.shape.remove(1) as usize;
                     _ = (
@@ -463,7 +463,7 @@ impl Reader<'_> {
         takes: &Takes,
         width: usize,
         clock: Option<Clock>,
-    ) -> Result<Arc<Labels>> {
+    ) -> Result<Arc<MemberLabels>> {
         let (count, limit) = (count(takes), self.limit);
         let (stored, decoded) = (&variable.array().values, variable.labels(clock.is_some())?);
         ensure!(
@@ -479,7 +479,7 @@ impl Reader<'_> {
         };
         let (dtype, shown) = (&decoded.info().dtype, other.as_ref().unwrap_or(&slab));
         let parts = [&slab.values[..], &shown.values, &shown.heap].map(XxHash3_128::oneshot);
-        let make = || Labels::new(dtype, shown, width, &slab.values, clock.clone());
+        let make = || MemberLabels::new(dtype, shown, width, &slab.values, clock.clone());
         Ok(self.interner.get(digest((parts, dtype.to_string(), width, &clock)), make))
     }
 }

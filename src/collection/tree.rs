@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::fields::Field;
+use super::fields::NameField;
 use super::held;
-use super::layout::{Arrangement, Layout, number_type};
+use super::layout::{Arrangement, CollectionLayout, number_type};
 use super::line::gaps;
 use super::member::{Member, Opener};
-use super::parts::{Cells, Mode};
-use super::survey::{self, Opened, Role};
+use super::parts::{MemberCells, Mode};
+use super::survey::{self, ArrayRole, OpenedMember};
 use crate::array::{ArrayInfo, Attributes, DataType, common_type};
 use crate::catalog::{Array, Collected, Node, Overview};
 use crate::dataset::time::{Calendar, spell};
@@ -37,16 +37,16 @@ const IMAGE: [&str; 2] = ["multiscales", "ome"];
 const MOST_GAPS: usize = 100;
 
 /// The members whose attributes are shown, by their ids.
-pub type Firsts = foldhash::HashMap<u64, Opened>;
+pub type Firsts = foldhash::HashMap<u64, OpenedMember>;
 
-pub struct Tree<'a> {
-    pub layout: Layout<'a>,
+pub struct CollectionTree<'a> {
+    pub layout: CollectionLayout<'a>,
     pub opener: &'a Arc<Opener>,
 }
 
-type Children = BTreeMap<String, Result<Arc<Node>>>;
+type MergedChildren = BTreeMap<String, Result<Arc<Node>>>;
 
-impl<'a> Tree<'a> {
+impl<'a> CollectionTree<'a> {
     /// The first member of each group.
     fn groups(&self) -> BTreeMap<&'a str, &'a Arc<Member>> {
         let mut groups = BTreeMap::new();
@@ -72,7 +72,7 @@ impl<'a> Tree<'a> {
         for &path in layout.table.keys().chain(layout.failures.keys()) {
             let arrangement = layout.check_readable(path).and_then(|()| layout.arrange(path));
             let node = arrangement.and_then(|arrangement| {
-                if arrangement.has_holes && arrangement.first.form.role == Role::Data {
+                if arrangement.has_holes && arrangement.first.form.role == ArrayRole::Data {
                     holes.push(self.hole(&arrangement));
                 }
                 self.array(&arrangement, &firsts[&arrangement.first.member.id].variables[path])
@@ -111,7 +111,7 @@ impl<'a> Tree<'a> {
         }
 
         // Children sort after their parents, so they are complete before those are reached.
-        let mut children = BTreeMap::<&str, Children>::new();
+        let mut children = BTreeMap::<&str, MergedChildren>::new();
         let mut root = Err(error!(Internal, "a collection has no root"));
         for (path, node) in nodes.into_iter().rev() {
             let node =
@@ -134,8 +134,8 @@ impl<'a> Tree<'a> {
     }
 
     /// The field that orders the members on an axis of theirs, if it alone can label that.
-    fn unlabelled_ordering(&self) -> Option<&(&'a str, Field)> {
-        let Layout { ordering, axis, lines, table, .. } = &self.layout;
+    fn unlabelled_ordering(&self) -> Option<&(&'a str, NameField)> {
+        let CollectionLayout { ordering, axis, lines, table, .. } = &self.layout;
         let (ordering, axis) = (ordering.as_ref()?, axis.as_ref()?);
         let is_single = |form: &survey::Form| axis.of(form).is_none_or(|n| form.shape[n] == 1);
         let combinations = volume(self.layout.fields.iter().map(|(_, field)| field.len()));
@@ -155,7 +155,7 @@ impl<'a> Tree<'a> {
         let Arrangement { placed, has_holes, has_fields, .. } = arrangement;
         let (form, stored) = (arrangement.first.form, first.array());
         let fields = self.layout.fields.iter().filter(|_| *has_fields);
-        let cells = Cells::new(
+        let cells = MemberCells::new(
             self.opener,
             arrangement,
             fields.clone().map(|(_, field)| field.len()).collect(),
@@ -277,7 +277,7 @@ impl<'a> Tree<'a> {
             sentences.extend(between.map(|at| sentence(path, calendar, &line.keys, at)));
         }
         for (name, field) in self.layout.fields.iter().chain(self.unlabelled_ordering()) {
-            let Field::Dates(seconds) = field else { continue };
+            let NameField::Dates(seconds) = field else { continue };
             let instants = held::instants(seconds);
             let each = gaps(&instants).take(MOST_GAPS);
             sentences.extend(each.map(|at| sentence(name, Calendar::Proleptic, &instants, at)));

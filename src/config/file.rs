@@ -10,7 +10,7 @@ use super::Overrides;
 use crate::error::{Error, Result, ensure, error};
 use crate::store::Location;
 
-struct File<'a> {
+struct ConfigFile<'a> {
     path: &'a Path,
     text: &'a str,
 }
@@ -22,7 +22,7 @@ impl Overrides {
         let bytes = std::fs::read(path).map_err(|cause| error!(BadRequest, "{shown}: {cause}"))?;
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!malformed, BadRequest, "{shown}: it is not UTF-8 text");
-        let mut settings = File { path, text: &text }.parse()?;
+        let mut settings = ConfigFile { path, text: &text }.parse()?;
         let locations = settings.sources.values_mut().flat_map(|source| &mut source.location.all);
         for location in
             locations.chain(settings.allow.iter_mut().flatten()).chain(&mut settings.cache_dir)
@@ -35,7 +35,7 @@ impl Overrides {
     }
 }
 
-impl File<'_> {
+impl ConfigFile<'_> {
     fn parse(&self) -> Result<Overrides> {
         let table =
             DeTable::parse(self.text).map_err(|cause| self.fault(cause.span(), cause.message()))?;

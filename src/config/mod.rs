@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer};
 pub use settings::{LogFormat, LogLevel, Overrides, Settings};
-pub use units::{Size, Span, Token};
+pub use units::{Size, TimeSpan, Token};
 
 use crate::collection::{Pattern, is_pattern};
 use crate::error::{Result, ensure};
@@ -26,7 +26,7 @@ pub struct SourceSettings {
     #[serde(default, deserialize_with = "units::one_or_many::<_, _, Token>")]
     pub tokens: Vec<Token>,
     pub anonymous: Option<bool>,
-    pub max_age: Option<Span>,
+    pub max_age: Option<TimeSpan>,
     #[serde(default)]
     pub immutable: bool,
     #[serde(default)]

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::units::{Timeout, Token, one_or_many};
-use super::{Size, SourceSettings, Span};
+use super::{Size, SourceSettings, TimeSpan};
 use crate::memory::MIB;
 
 #[derive(Clone, Copy, Debug, Deserialize, clap::ValueEnum)]
@@ -48,8 +48,8 @@ fn quarter_of_memory<const LEAST: u64>() -> Size<LEAST> {
     Size(memory().unwrap_or(1024 * MIB) / 4)
 }
 
-const fn seconds(count: u64) -> Span {
-    Span(Duration::from_secs(count))
+const fn seconds(count: u64) -> TimeSpan {
+    TimeSpan(Duration::from_secs(count))
 }
 
 macro_rules! settings {
@@ -147,10 +147,10 @@ settings! {
         client_timeout: Timeout = Timeout(Duration::from_secs(30)),
         /// How long a request waits for its turn before a 503 [default: 2s]
         #[arg(value_name = "TIME")]
-        queue_timeout: Span = seconds(2),
+        queue_timeout: TimeSpan = seconds(2),
         /// How long answers under way may take after SIGTERM [default: 25s]
         #[arg(value_name = "TIME")]
-        shutdown_timeout: Span = seconds(25),
+        shutdown_timeout: TimeSpan = seconds(25),
         /// The largest result, as packed values [default: 64GiB]
         #[arg(value_name = "SIZE")]
         max_response: Size = Size(64 << 30),
@@ -185,7 +185,7 @@ settings! {
     optional {
         /// How long cached data is used unchecked [default: 1s local, 10s remote]
         #[arg(value_name = "TIME")]
-        max_age: Span,
+        max_age: TimeSpan,
         /// A folder in which decoded chunks are kept. Without it, nothing is written
         #[arg(value_name = "FOLDER")]
         cache_dir: String,

@@ -25,9 +25,9 @@ pub struct Token(pub String);
 
 /// A duration, such as `10s` or `500ms`. A bare number is seconds.
 #[derive(Clone, Copy, Debug)]
-pub struct Span(pub Duration);
+pub struct TimeSpan(pub Duration);
 
-/// A [`Span`] that is not zero, which some would mean as "at once" and others as "never".
+/// A [`TimeSpan`] that is not zero, which some would mean as "at once" and others as "never".
 #[derive(Clone, Copy, Debug)]
 pub struct Timeout(pub Duration);
 
@@ -51,7 +51,7 @@ impl FromStr for Token {
     }
 }
 
-impl FromStr for Span {
+impl FromStr for TimeSpan {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -68,7 +68,7 @@ impl FromStr for Timeout {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let Span(duration) = text.parse()?;
+        let TimeSpan(duration) = text.parse()?;
         (!duration.is_zero()).then_some(Self(duration)).ok_or("it must be more than 0".into())
     }
 }
@@ -88,7 +88,7 @@ macro_rules! deserialize_from_text {
     )+};
 }
 
-deserialize_from_text!(Size, Size<MIB>, Span, Timeout, Token);
+deserialize_from_text!(Size, Size<MIB>, TimeSpan, Timeout, Token);
 
 /// A list of strings, or one alone. The error quotes nothing, since these may be tokens.
 pub fn one_or_many<'de, D, L, T>(from: D) -> Result<L, D::Error>

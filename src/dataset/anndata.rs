@@ -9,13 +9,13 @@ pub fn encoding(node: &Node) -> Option<&str> {
 }
 
 /// The paths of a column's arrays.
-pub enum Parts {
+pub enum ColumnPaths {
     Nullable { values: String, mask: String },
     Categorical { codes: String, categories: String },
 }
 
 /// `None` unless the node at `path` is a nullable or categorical column.
-pub fn parts(node: &Node, path: &str) -> Option<Parts> {
+pub fn parts(node: &Node, path: &str) -> Option<ColumnPaths> {
     let part = |name| format!("{path}/{name}");
     if node.array.is_some() {
         // In 0.7 a column is its codes, and the table keeps the categories.
@@ -23,14 +23,14 @@ pub fn parts(node: &Node, path: &str) -> Option<Parts> {
         let (table, name) = path.rsplit_once('/')?;
         let categories = format!("{table}/__categories/{name}");
         let is_column = given.ends_with(&categories[table.len() + 1..]);
-        return is_column.then(|| Parts::Categorical { codes: path.into(), categories });
+        return is_column.then(|| ColumnPaths::Categorical { codes: path.into(), categories });
     }
     match encoding(node)? {
         "categorical" => {
-            Some(Parts::Categorical { codes: part("codes"), categories: part("categories") })
+            Some(ColumnPaths::Categorical { codes: part("codes"), categories: part("categories") })
         }
         kind if kind.starts_with("nullable-") => {
-            Some(Parts::Nullable { values: part("values"), mask: part("mask") })
+            Some(ColumnPaths::Nullable { values: part("values"), mask: part("mask") })
         }
         _ => None,
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::decode::is_text;
-use super::dimension::Source;
+use super::dimension::LabelSource;
 use super::time::duration::Duration;
 use super::time::{self, Calendar, HOUR, Units};
 use super::{Dimension, Implied, Role, Variable, cf};
@@ -27,7 +27,7 @@ pub struct Coordinate {
     /// Dates are `DateTime`, or `String` in a calendar that NumPy lacks.
     pub dtype: DataType,
     pub slab: Arc<Slab>,
-    pub keys: Keys,
+    pub keys: LabelKeys,
     pub role: Option<Role>,
     pub units: Option<String>,
     /// What one counts, if the labels are durations.
@@ -46,7 +46,7 @@ pub struct Ends {
 }
 
 /// The labels in the form in which they are compared.
-pub enum Keys {
+pub enum LabelKeys {
     Numbers {
         /// A missing one is NaN.
         labels: Vec<f64>,
@@ -191,19 +191,19 @@ impl Dimension {
         let _permit = budget.slabs.reserve(weight, weight).await?;
         let indices = (0..count).map(|n| take.source(n));
         let ((dtype, slab), keys) = match &self.source {
-            Some(Source::Stored { labels, bounds }) => {
+            Some(LabelSource::Stored { labels, bounds }) => {
                 stored(&reading, labels, bounds.as_deref(), &take).await?
             }
-            Some(Source::Implied(Implied::Names(names))) => (
+            Some(LabelSource::Implied(Implied::Names(names))) => (
                 (DataType::String, strings(indices.map(|index| &names[index as usize]))),
-                Keys::Text,
+                LabelKeys::Text,
             ),
-            Some(Source::Implied(Implied::Regular { start, step })) => {
+            Some(LabelSource::Implied(Implied::Regular { start, step })) => {
                 let labels: Vec<_> = indices.map(|index| start + index as f64 * step).collect();
                 let slab = Buffer::from(bytemuck::cast_slice(&labels).to_vec()).into();
                 (
                     (DataType::Float64, slab),
-                    Keys::Numbers {
+                    LabelKeys::Numbers {
                         labels,
                         bounds: Vec::new(),
                         are_whole: false,
@@ -214,13 +214,13 @@ impl Dimension {
             None => return Err(error!(Internal, "this axis has no labels")),
         };
         let ends = match &keys {
-            Keys::Numbers { labels, .. } => {
+            LabelKeys::Numbers { labels, .. } => {
                 ends(labels.iter().map(|&n| n.is_finite().then_some(n)))
             }
-            Keys::Integers(labels) | Keys::Dates(Dates { instants: labels, .. }) => {
+            LabelKeys::Integers(labels) | LabelKeys::Dates(Dates { instants: labels, .. }) => {
                 ends(labels.iter().copied())
             }
-            Keys::Text | Keys::Unusable(_) => None,
+            LabelKeys::Text | LabelKeys::Unusable(_) => None,
         };
         let duration = match dtype {
             DataType::TimeDelta(unit) => Duration::of_numpy(unit),
@@ -249,7 +249,7 @@ async fn stored(
     labels: &Variable,
     bounds: Option<&Variable>,
     take: &Take,
-) -> Result<(Elements, Keys)> {
+) -> Result<(Elements, LabelKeys)> {
     let understood = Units::of(labels.attributes());
     let units = understood.clone().ok().flatten();
     let edges = async {
@@ -282,21 +282,23 @@ async fn stored(
         };
         return Ok((
             shown,
-            Keys::Dates(Dates { calendar, instants: labels, bounds, resolution, is_rounded }),
+            LabelKeys::Dates(Dates { calendar, instants: labels, bounds, resolution, is_rounded }),
         ));
     }
     let is_number = with_number!(dtype, _T => true, else matches!(dtype, DataType::TimeDelta(_)));
     let keys = match (understood, long_integers(&shown)) {
-        _ if is_text(dtype) => Keys::Text,
-        _ if !is_number => Keys::Unusable(format!("labels of type {dtype} cannot be searched")),
-        (Err(reason), _) => Keys::Unusable(reason.to_string()),
-        (_, Some(integers)) => Keys::Integers(integers),
+        _ if is_text(dtype) => LabelKeys::Text,
+        _ if !is_number => {
+            LabelKeys::Unusable(format!("labels of type {dtype} cannot be searched"))
+        }
+        (Err(reason), _) => LabelKeys::Unusable(reason.to_string()),
+        (_, Some(integers)) => LabelKeys::Integers(integers),
         _ => {
             let source = labels.categories.as_deref().unwrap_or(labels);
             let is_packed = source.decoding()?.is_some_and(|decoding| decoding.is_packed());
             let are_whole = !source.array().values.info().dtype.is_float() && !is_packed;
             let bounds = edges.as_ref().map(floats).unwrap_or_default().as_chunks().0.to_vec();
-            Keys::Numbers { labels: floats(&shown), bounds, are_whole, are_regular: false }
+            LabelKeys::Numbers { labels: floats(&shown), bounds, are_whole, are_regular: false }
         }
     };
     Ok((shown, keys))

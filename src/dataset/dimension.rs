@@ -50,7 +50,7 @@ pub enum Implied {
 }
 
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum LabelSource {
     Stored { labels: Arc<Variable>, bounds: Option<Arc<Variable>> },
     Implied(Implied),
 }
@@ -61,7 +61,7 @@ pub struct Dimension {
     pub len: u64,
     pub role: Option<Role>,
     pub units: Option<String>,
-    pub(super) source: Option<Source>,
+    pub(super) source: Option<LabelSource>,
 }
 
 /// The array that labels the axis `name` of the array at `path`: a CF coordinate variable, or the
@@ -126,7 +126,7 @@ impl Variable {
         let role = role.or_else(|| cf::role(name.as_ref()?, &Attributes::new()));
         let labels = labels
             .filter(|labels| !matches!(labels, Implied::Names(names) if names.len() as u64 != len));
-        Ok(Dimension { name, len, role, units, source: labels.map(Source::Implied) })
+        Ok(Dimension { name, len, role, units, source: labels.map(LabelSource::Implied) })
     }
 }
 
@@ -161,14 +161,14 @@ impl Dimension {
             len,
             role,
             units,
-            source: Some(Source::Stored { labels, bounds }),
+            source: Some(LabelSource::Stored { labels, bounds }),
         })
     }
 
     /// The array that holds the labels, if one does.
     pub fn variable(&self) -> Option<&Arc<Variable>> {
         match &self.source {
-            Some(Source::Stored { labels, .. }) => Some(labels),
+            Some(LabelSource::Stored { labels, .. }) => Some(labels),
             _ => None,
         }
     }
@@ -176,7 +176,7 @@ impl Dimension {
     /// The array that holds the two edges of each label's cell.
     pub fn bounds(&self) -> Option<&Arc<Variable>> {
         match &self.source {
-            Some(Source::Stored { bounds, .. }) => bounds.as_ref(),
+            Some(LabelSource::Stored { bounds, .. }) => bounds.as_ref(),
             _ => None,
         }
     }
@@ -186,10 +186,10 @@ impl Dimension {
         let mut hasher = DefaultHasher::new();
         (self.len, self.role, &self.units).hash(&mut hasher);
         match &self.source {
-            Some(Source::Implied(Implied::Regular { start, step })) => {
+            Some(LabelSource::Implied(Implied::Regular { start, step })) => {
                 [start, step].map(|n| n.to_bits()).hash(&mut hasher)
             }
-            Some(Source::Implied(Implied::Names(names))) => names.hash(&mut hasher),
+            Some(LabelSource::Implied(Implied::Names(names))) => names.hash(&mut hasher),
             _ => [self.variable(), self.bounds()]
                 .map(|part| part.map(|part| &part.version))
                 .hash(&mut hasher),

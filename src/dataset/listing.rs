@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::decode::is_text;
 use super::time::{self, Units};
-use super::{Companion, Coordinate, Dimension, Keys, Variable, cf, unless_unreadable};
+use super::{Companion, Coordinate, Dimension, LabelKeys, Variable, cf, unless_unreadable};
 use crate::catalog::Snapshot;
 use crate::error::{Result, ensure, error};
 use crate::format::unique_id;
@@ -60,7 +60,7 @@ impl Variable {
             id: unique_id(),
             dtype,
             slab: slab.into(),
-            keys: Keys::Text,
+            keys: LabelKeys::Text,
             role: None,
             units: None,
             duration: None,

@@ -22,7 +22,7 @@ mod variable;
 use std::sync::Arc;
 
 pub use companion::Companion;
-pub use coordinate::{Coordinate, Dates, Keys};
+pub use coordinate::{Coordinate, Dates, LabelKeys};
 pub use decode::{Decoding, is_blank, is_short_decimal};
 pub use dimension::{Dimension, ImageAxis, Implied, Role};
 pub use listing::Match;

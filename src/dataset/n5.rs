@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::ome;
-use super::pyramid::{Axis, Image, Placement, list, numbers, readable, shape, text};
+use super::pyramid::{Image, Placement, PyramidAxis, list, numbers, readable, shape, text};
 use crate::array::Attributes;
 use crate::catalog::{Node, Snapshot};
 use crate::error::Result;
@@ -129,7 +129,7 @@ impl<'a> Inherited<'a> {
         })
     }
 
-    fn axes(&self) -> Vec<Axis> {
+    fn axes(&self) -> Vec<PyramidAxis> {
         let (names, units) = (self.texts("axes"), self.texts("units"));
         let axis = |n: usize| {
             // Writers agree on the order of up to three unnamed axes, and on no more.
@@ -139,11 +139,11 @@ impl<'a> Inherited<'a> {
             };
             let name = names.as_ref().map(|names| names[n].clone()).filter(|name| !name.is_empty());
             let name = name.unwrap_or_else(usual);
-            let named = Axis::named(name.trim_end_matches(['\'', '^']));
+            let named = PyramidAxis::named(name.trim_end_matches(['\'', '^']));
             let common = self.get("pixelResolution")["unit"].as_str().filter(|_| named.is("space"));
             let unit = units.as_ref().map(|units| units[n].as_str()).or(common).and_then(ome::unit);
             let labels = self.get("coordinateArrays")[&name].as_array();
-            Axis {
+            PyramidAxis {
                 unit,
                 labels: labels.and_then(|all| all.iter().map(text).collect()),
                 name,

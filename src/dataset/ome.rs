@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::pyramid::{Axis, Image, Placement, list, numbers, text};
+use super::pyramid::{Image, Placement, PyramidAxis, list, numbers, text};
 use crate::array::Attributes;
 
 /// The images that a group's attributes describe.
@@ -33,15 +33,19 @@ pub fn images(attributes: &Attributes) -> impl Iterator<Item = Image> {
     })
 }
 
-fn axes(multiscale: &Value) -> Option<Vec<Axis>> {
+fn axes(multiscale: &Value) -> Option<Vec<PyramidAxis>> {
     let listed = multiscale.get("axes").or(multiscale["coordinateSystems"][0].get("axes"));
     let Some(listed) = listed else {
         // Before 0.3 every image had these five.
-        return Some(["t", "c", "z", "y", "x"].map(Axis::named).into());
+        return Some(["t", "c", "z", "y", "x"].map(PyramidAxis::named).into());
     };
     let axis = |axis: &Value| {
-        let named = Axis::named(axis.as_str().or(axis["name"].as_str())?);
-        Some(Axis { kind: text(&axis["type"]).or(named.kind), unit: text(&axis["unit"]), ..named })
+        let named = PyramidAxis::named(axis.as_str().or(axis["name"].as_str())?);
+        Some(PyramidAxis {
+            kind: text(&axis["type"]).or(named.kind),
+            unit: text(&axis["unit"]),
+            ..named
+        })
     };
     listed.as_array()?.iter().map(axis).collect()
 }
@@ -63,7 +67,7 @@ fn transformed(mut placement: Placement, transformations: &Value) -> Option<Plac
 
 /// The image as an item of `multiscales`, in the spelling of versions 0.4 and 0.5.
 pub fn multiscale(image: &Image) -> Value {
-    let axis = |axis: &Axis| {
+    let axis = |axis: &PyramidAxis| {
         let members = [("name", Some(&axis.name)), ("type", axis.kind.as_ref())];
         let members = members.into_iter().chain([("unit", axis.unit.as_ref())]);
         members.filter_map(|(name, value)| Some((name, value?.as_str()))).collect::<Value>()

@@ -40,12 +40,12 @@ pub struct Level {
 
 /// What a convention says of an image.
 pub struct Image {
-    pub axes: Vec<Axis>,
+    pub axes: Vec<PyramidAxis>,
     /// Each level's path below the group, and its place if that is given.
     pub levels: Vec<(String, Option<Placement>)>,
 }
 
-pub struct Axis {
+pub struct PyramidAxis {
     pub name: String,
     /// OME's `type`: `space`, `time` or `channel`.
     pub kind: Option<String>,
@@ -59,7 +59,7 @@ pub struct Placement {
     pub translation: Vec<f64>,
 }
 
-impl Axis {
+impl PyramidAxis {
     /// An axis of the kind that its name usually has.
     pub(super) fn named(name: &str) -> Self {
         let kind = match name.to_ascii_lowercase().as_str() {
@@ -121,7 +121,7 @@ impl Image {
     }
 
     fn axes_of(&self, level: usize, shape: &[u64]) -> Vec<ImageAxis> {
-        let describe = |(n, axis): (usize, &Axis)| {
+        let describe = |(n, axis): (usize, &PyramidAxis)| {
             let line = |own: &Placement| (own.translation[n], own.scale[n]);
             let mut lines = self.levels.iter().filter_map(|level| level.1.as_ref().map(line));
             // Labels that only repeat the indices, on every level, say nothing.
@@ -153,7 +153,7 @@ pub async fn images(snapshot: &Snapshot, path: &str, group: &Node) -> Result<Vec
     }
     for image in &mut images {
         // In N5, ImageJ lists OME's axes in the order of `dimensions`.
-        let is_x = |axis: &Axis| axis.name.eq_ignore_ascii_case("x");
+        let is_x = |axis: &PyramidAxis| axis.name.eq_ignore_ascii_case("x");
         if is_placed && group.description.format == "n5" && image.axes.first().is_some_and(is_x) {
             image.reverse_axes();
         }

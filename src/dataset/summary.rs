@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::pyramid::{self, Pyramid};
 use super::time::Units;
-use super::{Dimension, Keys, Role, Variable, is_lasting, unless_unreadable};
+use super::{Dimension, LabelKeys, Role, Variable, is_lasting, unless_unreadable};
 use crate::array::{Attributes, DataType};
 use crate::catalog::Snapshot;
 use crate::error::{Kind, Result};
@@ -193,7 +193,7 @@ impl AxisSummary {
             min: label(ends.map(|ends| ends.least))?,
             max: label(ends.map(|ends| ends.greatest))?,
         });
-        if let Keys::Unusable(reason) = &coordinate.keys {
+        if let LabelKeys::Unusable(reason) = &coordinate.keys {
             self.error = Some(reason.clone());
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::anndata::{self, Parts};
+use super::anndata::{self, ColumnPaths};
 use super::decode::with_blank;
 use super::fill::Fill;
 use super::paired::Paired;
@@ -118,15 +118,17 @@ impl Variable {
         snapshot: &Snapshot,
         path: String,
         node: Arc<Node>,
-        parts: Parts,
+        parts: ColumnPaths,
     ) -> Result<Self> {
-        let (Parts::Nullable { values: first, mask: second }
-        | Parts::Categorical { codes: first, categories: second }) = &parts;
+        let (ColumnPaths::Nullable { values: first, mask: second }
+        | ColumnPaths::Categorical { codes: first, categories: second }) = &parts;
         let (stored, other) = futures::try_join!(snapshot.node(first), snapshot.node(second))?;
         let mut column = Self::plain(path, node, stored)?;
-        if let Parts::Categorical { categories, .. } = parts {
-            let nests =
-                matches!(anndata::parts(&other, &categories), Some(Parts::Categorical { .. }));
+        if let ColumnPaths::Categorical { categories, .. } = parts {
+            let nests = matches!(
+                anndata::parts(&other, &categories),
+                Some(ColumnPaths::Categorical { .. })
+            );
             ensure!(!nests, Damaged, "the categories are themselves a categorical");
             let categories = Box::pin(Self::new(snapshot, categories, other, false)).await?;
             column.version.extend(&categories.version);

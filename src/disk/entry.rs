@@ -9,7 +9,7 @@ use std::ops::Range;
 use bytes::{Buf, BufMut, Bytes};
 use twox_hash::XxHash3_64;
 
-use super::Content;
+use super::EntryContent;
 use crate::grid::MAX_RANK;
 use crate::memory::Buffer;
 use crate::store::Blob;
@@ -31,7 +31,7 @@ fn first_block(len: u64) -> u64 {
 }
 
 /// All of an entry's file that precedes its bytes.
-pub fn preamble(Content { seal, notes, bytes }: &Content) -> Vec<u8> {
+pub fn preamble(EntryContent { seal, notes, bytes }: &EntryContent) -> Vec<u8> {
     let mut file = Vec::new();
     file.put_u128_le(*seal);
     file.put_u64_le(bytes.len() as u64);
@@ -45,25 +45,25 @@ pub fn preamble(Content { seal, notes, bytes }: &Content) -> Vec<u8> {
     file
 }
 
-enum Place {
+enum EntryPlace {
     File(Blob),
     Queue(Bytes),
 }
 
-pub struct Entry {
+pub struct DiskEntry {
     pub seal: u128,
     pub notes: Vec<i64>,
     pub len: u64,
-    place: Place,
+    place: EntryPlace,
 }
 
-impl From<Content> for Entry {
-    fn from(Content { seal, notes, bytes }: Content) -> Self {
-        Self { seal, notes, len: bytes.len() as u64, place: Place::Queue(bytes) }
+impl From<EntryContent> for DiskEntry {
+    fn from(EntryContent { seal, notes, bytes }: EntryContent) -> Self {
+        Self { seal, notes, len: bytes.len() as u64, place: EntryPlace::Queue(bytes) }
     }
 }
 
-impl Entry {
+impl DiskEntry {
     pub(super) async fn open(file: Blob) -> Option<Self> {
         let file = file.holding(0..file.len().min(BLOCK)).await.ok()?;
         let mut header = file.read_now(0..HEADER).ok()?;
@@ -72,7 +72,7 @@ impl Entry {
         let (seal, len, count) = (header.get_u128_le(), header.get_u64_le(), header.get_u64_le());
         let notes = (0..count.min(MOST_NOTES as u64)).map(|_| header.get_i64_le()).collect();
         let is_whole = len <= file.len() && file.len() == first_block(len) + len;
-        is_whole.then_some(Self { seal, notes, len, place: Place::File(file) })
+        is_whole.then_some(Self { seal, notes, len, place: EntryPlace::File(file) })
     }
 
     /// The bytes from the first of `ranges` to the last, of which only those ranges are meaningful.
@@ -81,9 +81,9 @@ impl Entry {
         let hull = ranges.first()?.start..ranges.last()?.end;
         (hull.end as u64 <= self.len).then_some(())?;
         let file = match &self.place {
-            Place::Queue(bytes) => return Some(bytes.slice(hull)),
-            Place::File(file) if ranges.len() == 1 => return self.range(file, &hull).await,
-            Place::File(file) => file,
+            EntryPlace::Queue(bytes) => return Some(bytes.slice(hull)),
+            EntryPlace::File(file) if ranges.len() == 1 => return self.range(file, &hull).await,
+            EntryPlace::File(file) => file,
         };
         let mut joined = Buffer::new(hull.len());
         for range in ranges {

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::{Content, entry};
+use super::{EntryContent, entry};
 
 /// Only what lies in this folder inside `cache_dir` is ever removed.
 const OWN: &str = "hyperslab-cache";
@@ -21,7 +21,7 @@ pub fn key(name: u128) -> String {
     format!("{name:032x}")
 }
 
-pub struct Folder {
+pub struct CacheFolder {
     path: PathBuf,
     size: u64,
     /// How much may be written before the folder is measured again.
@@ -29,7 +29,7 @@ pub struct Folder {
     is_failing: bool,
 }
 
-impl Folder {
+impl CacheFolder {
     pub fn open(cache_dir: &Path, size: u64) -> io::Result<Self> {
         let mut folder = Self { path: cache_dir.join(OWN), size, allowance: 0, is_failing: false };
         folder.create()?;
@@ -51,7 +51,7 @@ impl Folder {
     }
 
     /// A failure costs only the entry. The first of a run is logged.
-    pub fn write(&mut self, name: u128, content: &Content) {
+    pub fn write(&mut self, name: u128, content: &EntryContent) {
         let written = match self.try_write(name, content) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 self.create().and_then(|()| self.try_write(name, content))
@@ -64,7 +64,7 @@ impl Folder {
         self.is_failing = written.is_err();
     }
 
-    fn try_write(&mut self, name: u128, content: &Content) -> io::Result<()> {
+    fn try_write(&mut self, name: u128, content: &EntryContent) -> io::Result<()> {
         let preamble = entry::preamble(content);
         let len = ((preamble.len() + content.bytes.len()) as u64).next_multiple_of(UNIT);
         if len > self.size {

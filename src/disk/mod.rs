@@ -12,10 +12,10 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use bytes::Bytes;
-pub use entry::Entry;
+pub use entry::DiskEntry;
 use parking_lot::{Condvar, Mutex};
 
-use self::folder::Folder;
+use self::folder::CacheFolder;
 use crate::error::{Result, error};
 use crate::memory::{Permit, Pool};
 use crate::store::{LocalStore, Store, Want};
@@ -25,7 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What an entry holds.
 #[derive(Clone)]
-pub struct Content {
+pub struct EntryContent {
     /// A digest of all that the bytes depend on, versions included.
     pub seal: u128,
     /// A few numbers that say how to read the bytes.
@@ -36,7 +36,7 @@ pub struct Content {
 /// The entries that wait to be written, by name. They are read from here meanwhile.
 #[derive(Default)]
 struct Queue {
-    waiting: Mutex<HashMap<u128, Content>>,
+    waiting: Mutex<HashMap<u128, EntryContent>>,
     written: Condvar,
 }
 
@@ -52,7 +52,7 @@ pub struct Disk {
 impl Disk {
     /// A cache of `size` bytes in `folder`, with up to `memory` bytes waiting to be written.
     pub fn new(folder: &Path, size: u64, memory: u64) -> Result<Self> {
-        let mut folder = Folder::open(folder, size).map_err(|cause| {
+        let mut folder = CacheFolder::open(folder, size).map_err(|cause| {
             error!(BadRequest, "cache_dir: {} cannot be used: {cause}", folder.display())
         })?;
         let store = LocalStore::new(folder.path().into(), Vec::new(), Duration::ZERO, TIMEOUT);
@@ -78,12 +78,13 @@ impl Disk {
         self.size
     }
 
-    pub async fn find(&self, name: u128) -> Option<Entry> {
+    pub async fn find(&self, name: u128) -> Option<DiskEntry> {
         let waiting = self.queue.waiting.lock().get(&name).cloned();
         match waiting {
             Some(content) => Some(content.into()),
             None => {
-                Entry::open(self.store.open(&folder::key(name), Want::Nothing).await.ok()??).await
+                DiskEntry::open(self.store.open(&folder::key(name), Want::Nothing).await.ok()??)
+                    .await
             }
         }
     }
@@ -94,7 +95,7 @@ impl Disk {
         fits.then(|| self.room.try_reserve(bytes)).flatten()
     }
 
-    pub fn keep(&self, name: u128, content: Content, permit: Permit) {
+    pub fn keep(&self, name: u128, content: EntryContent, permit: Permit) {
         if self.queue.waiting.lock().insert(name, content).is_none() {
             _ = self.writer.send((name, permit));
         }

@@ -18,14 +18,14 @@ const RECENT: u64 = 50_000_000;
 /// How long a load waits for other indexes to fall idle, before it drops one that is not.
 const COURTESY: Duration = Duration::from_secs(2);
 
-struct Entry {
+struct IndexEntry {
     index: Arc<dyn Any + Send + Sync>,
     is_large: bool,
     used: AtomicU64,
 }
 
-struct Shared {
-    cache: FreshCache<(u64, u128), Entry>,
+struct SharedIndexes {
+    cache: FreshCache<(u64, u128), IndexEntry>,
     large: Pool,
     /// Held by the load that is first in line for room.
     first: tokio::sync::Mutex<()>,
@@ -48,7 +48,7 @@ impl<T> std::ops::Deref for Large<T> {
 
 #[derive(Clone)]
 pub struct Indexes {
-    shared: Arc<Shared>,
+    shared: Arc<SharedIndexes>,
     owner: u64,
 }
 
@@ -57,7 +57,7 @@ impl Indexes {
     pub fn new(capacity: u64, patience: Duration) -> Self {
         let (cache, large) =
             (FreshCache::for_metadata(capacity), Pool::new(4 * capacity, patience));
-        let shared = Shared { cache, large, first: Default::default(), patience };
+        let shared = SharedIndexes { cache, large, first: Default::default(), patience };
         Self { shared: Arc::new(shared), owner: unique_id() }
     }
 
@@ -100,7 +100,7 @@ impl Indexes {
     ) -> Result<Arc<T>> {
         let load = async {
             let (index, bytes) = load.await?;
-            let entry = Entry { index: Arc::new(index), is_large, used: now().into() };
+            let entry = IndexEntry { index: Arc::new(index), is_large, used: now().into() };
             Ok(Fresh::new(entry, Versions::default(), bytes))
         };
         let entry = self.shared.cache.get_or_load(&(self.owner, id), 0, load).await?;
@@ -113,7 +113,7 @@ impl Indexes {
 
     /// Drops large indexes, one at a time, until there is room for another.
     async fn room(&self, bytes: u64) -> Result<Permit> {
-        let Shared { cache, large, first, patience } = &*self.shared;
+        let SharedIndexes { cache, large, first, patience } = &*self.shared;
         let _first = first.lock().await;
         let began = Instant::now();
         while began.elapsed() < *patience {
@@ -121,7 +121,7 @@ impl Indexes {
                 return Ok(permit);
             }
             let (dropped, insists) = (AtomicBool::new(false), began.elapsed() > COURTESY);
-            cache.retain(|Entry { index, is_large, used }| {
+            cache.retain(|IndexEntry { index, is_large, used }| {
                 let is_idle = Arc::strong_count(index) == 1 && used.load(Relaxed) + RECENT < now();
                 !(*is_large && (is_idle || insists)) || dropped.swap(true, Relaxed)
             });

@@ -39,13 +39,13 @@ impl Place {
 }
 
 /// Walks one axis: `next` is the first pair of `take` that lies beyond the current hit.
-struct Walk {
+struct AxisWalk {
     axis: Axis,
     take: Take,
     next: u64,
 }
 
-impl Walk {
+impl AxisWalk {
     fn hit_from(&mut self, first: u64) -> Hit {
         let span = self.axis.locate(self.take.source(first));
         self.next = self.take.count_below(span.start + span.edge);
@@ -61,24 +61,27 @@ impl Walk {
 
 /// The chunks that hold a taken element, in C order.
 pub struct Places {
-    walks: SmallVec<[Walk; 4]>,
+    walks: SmallVec<[AxisWalk; 4]>,
     upcoming: Option<Place>,
 }
 
 impl Places {
     pub fn new(axes: &[Axis], takes: &[Take]) -> Self {
-        let walk =
-            |(axis, take): (&Axis, &Take)| Walk { axis: axis.clone(), take: take.clone(), next: 0 };
+        let walk = |(axis, take): (&Axis, &Take)| AxisWalk {
+            axis: axis.clone(),
+            take: take.clone(),
+            next: 0,
+        };
         let mut walks: SmallVec<_> = axes.iter().zip(takes).map(walk).collect();
         let any = takes.iter().all(|take| take.len() > 0);
-        let upcoming =
-            any.then(|| Place(walks.iter_mut().map(|walk: &mut Walk| walk.hit_from(0)).collect()));
+        let upcoming = any
+            .then(|| Place(walks.iter_mut().map(|walk: &mut AxisWalk| walk.hit_from(0)).collect()));
         Self { walks, upcoming }
     }
 
     /// Goes to the first chunk that starts, on each axis, at `origin` or beyond.
     pub fn resume(mut self, origin: &[u64]) -> Option<Self> {
-        let hit = |(walk, &start): (&mut Walk, &u64)| {
+        let hit = |(walk, &start): (&mut AxisWalk, &u64)| {
             let first = walk.take.count_below(start);
             (first < walk.take.len()).then(|| walk.hit_from(first))
         };

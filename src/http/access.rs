@@ -11,7 +11,7 @@ use headers::authorization::{Authorization, Basic};
 use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 
-use super::{App, Shared};
+use super::{App, SharedApp};
 use crate::catalog::{Source, no_source};
 use crate::error::{Error, Result, ensure, error, excerpt};
 
@@ -86,10 +86,10 @@ fn all_tokens(app: &App) -> impl Iterator<Item = &String> {
     of_sources.chain(server_token(app))
 }
 
-impl FromRequestParts<Shared> for Caller {
+impl FromRequestParts<SharedApp> for Caller {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &SharedApp) -> Result<Self> {
         if all_tokens(app).next().is_none() {
             return Ok(Self { token: None });
         }
@@ -121,15 +121,15 @@ impl FromRequestParts<Shared> for Caller {
 }
 
 /// The `{path}` of a route, in a source that the caller may see.
-pub struct Target {
+pub struct AllowedPath {
     pub path: String,
     pub cache_control: HeaderValue,
 }
 
-impl FromRequestParts<Shared> for Target {
+impl FromRequestParts<SharedApp> for AllowedPath {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &SharedApp) -> Result<Self> {
         let caller = Caller::from_request_parts(parts, app).await?;
         Self::new(app, &caller, path_of(parts).await?)
     }
@@ -140,7 +140,7 @@ pub async fn path_of(parts: &mut Parts) -> Result<String> {
     Ok(path.map_err(|_| error!(BadRequest, "the path is not UTF-8"))?.0)
 }
 
-impl Target {
+impl AllowedPath {
     pub fn new(app: &App, caller: &Caller, path: String) -> Result<Self> {
         let source =
             app.service.catalog.source(&path).ok().filter(|source| caller.may_see(app, source));

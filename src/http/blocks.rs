@@ -4,8 +4,8 @@ use axum::extract::State;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 
-use super::Shared;
-use super::access::Target;
+use super::SharedApp;
+use super::access::AllowedPath;
 use super::openapi::NodePath;
 use super::parameters::{Page, Parameters};
 use super::problem::Problems;
@@ -84,8 +84,8 @@ fn page_of(query: Query, size: u64, page: &Page) -> Result<BlockPage> {
     )
 )]
 pub async fn blocks(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     mut parameters: Parameters,
     reply: Reply,
 ) -> Result<Response> {

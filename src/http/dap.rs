@@ -6,15 +6,15 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::TryFutureExt;
 
-use super::Shared;
-use super::access::{Caller, TOKEN_PARAMETER, Target, path_of};
+use super::SharedApp;
+use super::access::{AllowedPath, Caller, TOKEN_PARAMETER, path_of};
 use super::problem::Problem;
 use super::respond::Reply;
 use super::zarr::suited;
 use crate::catalog::Snapshot;
 use crate::error::Result;
 use crate::output::Payload;
-use crate::views::dap::{self, Answer};
+use crate::views::dap::{self, DapResponse};
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
@@ -53,15 +53,15 @@ fn headers(description: &'static str, media_type: &'static str) -> HeaderMap {
             content(("text/plain"), ("application/problem+json")))
     )
 )]
-pub async fn get(State(app): State<Shared>, mut request: Parts) -> Response {
+pub async fn get(State(app): State<SharedApp>, mut request: Parts) -> Response {
     answer(&app, &mut request).await.unwrap_or_else(|error| failure(error.into()))
 }
 
-async fn answer(app: &Shared, request: &mut Parts) -> Result<Response> {
+async fn answer(app: &SharedApp, request: &mut Parts) -> Result<Response> {
     let caller = Caller::from_request_parts(request, app).await?;
     let path = path_of(request).await?;
-    let asked = Answer::of(&path);
-    let target = Target::new(app, &caller, asked.as_ref().map_or(&*path, |own| own.0).into())?;
+    let asked = DapResponse::of(&path);
+    let target = AllowedPath::new(app, &caller, asked.as_ref().map_or(&*path, |own| own.0).into())?;
     let (_, answer) = asked?;
     let is_constraint = |part: &&str| !matches!(part.split('=').next(), Some("" | TOKEN_PARAMETER));
     let parts = request.uri.query().unwrap_or_default().split('&').filter(is_constraint);
@@ -73,9 +73,9 @@ async fn answer(app: &Shared, request: &mut Parts) -> Result<Response> {
     };
     let payload = app.service.catalog.read(attempt).await?;
     let mut headers = match answer {
-        Answer::Structure => headers("dods_dds", TEXT),
-        Answer::Attributes => headers("dods_das", TEXT),
-        Answer::Data => headers("dods_data", "application/octet-stream"),
+        DapResponse::Structure => headers("dods_dds", TEXT),
+        DapResponse::Attributes => headers("dods_das", TEXT),
+        DapResponse::Data => headers("dods_data", "application/octet-stream"),
     };
     headers.insert(header::CACHE_CONTROL, target.cache_control);
     let reply = suited(Reply::from_request_parts(request, app).await?, app, &request.headers);

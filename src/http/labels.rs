@@ -7,8 +7,8 @@ use axum::response::Response;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Shared;
-use super::access::Target;
+use super::SharedApp;
+use super::access::AllowedPath;
 use super::openapi::NodePath;
 use super::parameters::Parameters;
 use super::problem::Problems;
@@ -63,8 +63,8 @@ impl Serialize for List {
     responses((status = 200, description = "The labels", body = LabelsDocument), Problems)
 )]
 pub async fn labels(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     parameters: Parameters,
     reply: Reply,
 ) -> Result<Response> {

@@ -18,14 +18,14 @@ use crate::service::Service;
 use crate::store::Traffic;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Outcome {
+struct OutcomeLabels {
     route: &'static str,
     status: u16,
 }
 
 pub struct Metrics {
     registry: Registry,
-    requests: Family<Outcome, Counter>,
+    requests: Family<OutcomeLabels, Counter>,
     seconds: Histogram,
     pub connections: Gauge,
     pub refused_connections: Counter,
@@ -50,7 +50,7 @@ impl Metrics {
     }
 
     pub fn record(&self, route: &'static str, status: u16, took: Duration) {
-        self.requests.get_or_create(&Outcome { route, status }).inc();
+        self.requests.get_or_create(&OutcomeLabels { route, status }).inc();
         self.seconds.observe(took.as_secs_f64());
     }
 

@@ -49,10 +49,10 @@ pub struct App {
     is_loopback: bool,
 }
 
-type Shared = Arc<App>;
+type SharedApp = Arc<App>;
 
 /// The documented routes.
-fn api() -> OpenApiRouter<Shared> {
+fn api() -> OpenApiRouter<SharedApp> {
     OpenApiRouter::new()
         .routes(routes!(nodes::sources))
         .routes(routes!(nodes::node))
@@ -69,7 +69,7 @@ fn api() -> OpenApiRouter<Shared> {
         .routes(routes!(operations::metrics))
 }
 
-fn router(app: &Shared) -> Result<Router> {
+fn router(app: &SharedApp) -> Result<Router> {
     let settings = &app.service.settings;
     let mut router = Router::from(api())
         .route("/v1/nodes/", axum::routing::get(nodes::sources))

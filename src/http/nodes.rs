@@ -9,8 +9,8 @@ use axum::response::Response;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Shared;
-use super::access::{Caller, Target};
+use super::SharedApp;
+use super::access::{AllowedPath, Caller};
 use super::openapi::NodePath;
 use super::parameters::{Page, Parameters};
 use super::problem::Problems;
@@ -193,7 +193,7 @@ impl Details {
     )
 )]
 pub async fn sources(
-    State(app): State<Shared>,
+    State(app): State<SharedApp>,
     caller: Caller,
     mut parameters: Parameters,
     reply: Reply,
@@ -240,8 +240,8 @@ pub async fn sources(
     responses((status = 200, description = "The node", body = NodeDocument), Problems)
 )]
 pub async fn node(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     mut parameters: Parameters,
     reply: Reply,
 ) -> Result<Response> {

@@ -11,7 +11,7 @@ use http_body::Body;
 use super::access::{TOKEN_PARAMETER, TOKEN_PREFIX, check_host};
 use super::problem::Problem;
 use super::respond::header_value;
-use super::{App, Shared};
+use super::{App, SharedApp};
 use crate::error::{Result, error};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -20,7 +20,7 @@ pub const SERVER_TIMING: HeaderName = HeaderName::from_static("server-timing");
 const ROUTES: [&str; 9] =
     ["slice", "nodes", "labels", "plan", "blocks", "stats", "zarr", "anndata", "dap"];
 
-pub async fn observe(State(app): State<Shared>, request: Request, next: Next) -> Response {
+pub async fn observe(State(app): State<SharedApp>, request: Request, next: Next) -> Response {
     let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
     let is_plain = |id: &&HeaderValue| {
         id.len() <= 64 && id.as_bytes().iter().all(|&c| c.is_ascii_alphanumeric() || c == b'-')

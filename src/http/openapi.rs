@@ -16,7 +16,7 @@ use utoipa::openapi::{
 use utoipa::{IntoParams, IntoResponses, OpenApi, ToSchema};
 use utoipa_swagger_ui::Config;
 
-use super::Shared;
+use super::SharedApp;
 use super::access::TOKEN_PARAMETER;
 use super::problem::Problem;
 use crate::error::{Result, error};
@@ -128,7 +128,7 @@ pub fn document() -> String {
 }
 
 /// Every link is relative, so that the pages work under a path prefix.
-pub fn pages() -> Router<Shared> {
+pub fn pages() -> Router<SharedApp> {
     let document = bytes::Bytes::from(document());
     Router::new()
         .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], document)))

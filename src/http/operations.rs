@@ -5,7 +5,7 @@ use axum::http::HeaderName;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::IntoResponse;
 
-use super::Shared;
+use super::SharedApp;
 use super::problem::Problem;
 use crate::error::{Result, ensure};
 
@@ -38,7 +38,7 @@ pub async fn health() -> impl IntoResponse {
             content_type = "application/problem+json"),
     )
 )]
-pub async fn ready(State(app): State<Shared>) -> Result<impl IntoResponse> {
+pub async fn ready(State(app): State<SharedApp>) -> Result<impl IntoResponse> {
     ensure!(app.turns.available_permits() > 0, Overloaded, "the server is at max_requests");
     Ok(health().await)
 }
@@ -54,6 +54,6 @@ pub async fn ready(State(app): State<Shared>) -> Result<impl IntoResponse> {
             content_type = "application/openmetrics-text")
     )
 )]
-pub async fn metrics(State(app): State<Shared>) -> impl IntoResponse {
+pub async fn metrics(State(app): State<SharedApp>) -> impl IntoResponse {
     ([(CONTENT_TYPE, OPENMETRICS), NO_STORE], app.metrics.render())
 }

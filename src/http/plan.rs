@@ -4,8 +4,8 @@ use axum::extract::State;
 use axum::response::Response;
 use serde::Serialize;
 
-use super::Shared;
-use super::access::Target;
+use super::SharedApp;
+use super::access::AllowedPath;
 use super::openapi::NodePath;
 use super::parameters::{Page, Parameters};
 use super::problem::Problems;
@@ -79,8 +79,8 @@ fn span(take: &Take) -> [u64; 2] {
     responses((status = 200, description = "The plan", body = SlicePlan), Problems)
 )]
 pub async fn plan(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     mut parameters: Parameters,
     reply: Reply,
 ) -> Result<Response> {

@@ -19,7 +19,7 @@ use headers::{ETag, HeaderMapExt};
 use http_body::{Frame, SizeHint};
 use serde::Serialize;
 
-use super::Shared;
+use super::SharedApp;
 use super::compress::{Coding, SMALLEST};
 use super::conditions::{Conditions, Verdict};
 use super::problem::Problem;
@@ -72,10 +72,10 @@ pub struct Reply {
     conditions: Conditions,
 }
 
-impl FromRequestParts<Shared> for Reply {
+impl FromRequestParts<SharedApp> for Reply {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &SharedApp) -> Result<Self> {
         Ok(Self {
             engine: app.service.engine.clone(),
             is_post: parts.method == Method::POST,

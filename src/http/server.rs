@@ -20,7 +20,7 @@ use super::access::without_path_token;
 use super::metrics::Metrics;
 use super::socket::Socket;
 use super::upload::Uploads;
-use super::{App, Shared};
+use super::{App, SharedApp};
 use crate::error::{Error, Result, error};
 use crate::service::Service;
 
@@ -32,7 +32,7 @@ const BACKLOG: i32 = 4096;
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    app: Shared,
+    app: SharedApp,
     router: Router,
     connections: TaskTracker,
     draining: CancellationToken,

@@ -8,14 +8,14 @@ use axum::response::Response;
 use clap::ValueEnum;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::access::Target;
+use super::access::AllowedPath;
 use super::compress::preferences;
 use super::openapi::{NodePath, SliceResponses};
 use super::parameters::Parameters;
 use super::problem::Problems;
 use super::respond::{Reply, header_value};
 use super::upload::{Charged, JsonBody};
-use super::{App, Shared};
+use super::{App, SharedApp};
 use crate::catalog::Snapshot;
 use crate::error::{Error, Result, error};
 use crate::output::{Format, Header};
@@ -66,7 +66,7 @@ impl<S: Sync> FromRequestParts<S> for Accepted {
 async fn answer(
     app: &App,
     snapshot: Snapshot,
-    target: &Target,
+    target: &AllowedPath,
     accepted: Accepted,
     request: &Request,
 ) -> Result<(HeaderMap, Answer)> {
@@ -114,8 +114,8 @@ async fn answer(
     responses(SliceResponses, Problems)
 )]
 pub async fn get(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     parameters: Parameters,
     accepted: Accepted,
     reply: Reply,
@@ -125,7 +125,7 @@ pub async fn get(
 
 async fn send(
     app: &App,
-    target: &Target,
+    target: &AllowedPath,
     accepted: Accepted,
     request: &Request,
     reply: &Reply,
@@ -147,8 +147,8 @@ async fn send(
     responses(SliceResponses, Problems)
 )]
 pub async fn head(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     parameters: Parameters,
     accepted: Accepted,
     reply: Reply,
@@ -178,8 +178,8 @@ pub async fn head(
     responses(SliceResponses, Problems)
 )]
 pub async fn post(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     mut parameters: Parameters,
     accepted: Accepted,
     reply: Reply,

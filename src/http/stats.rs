@@ -4,8 +4,8 @@ use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 
-use super::Shared;
-use super::access::Target;
+use super::SharedApp;
+use super::access::AllowedPath;
 use super::openapi::NodePath;
 use super::parameters::Parameters;
 use super::problem::Problems;
@@ -52,8 +52,8 @@ struct StatsRequest {
     responses((status = 200, description = "The summary", body = Stats), Problems)
 )]
 pub async fn stats(
-    State(app): State<Shared>,
-    target: Target,
+    State(app): State<SharedApp>,
+    target: AllowedPath,
     parameters: Parameters,
     reply: Reply,
 ) -> Result<Response> {

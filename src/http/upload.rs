@@ -10,7 +10,7 @@ use http_body::{Frame, SizeHint};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::Shared;
+use super::SharedApp;
 use super::parameters::malformed;
 use crate::config::Settings;
 use crate::error::{Error, Result, ensure, error};
@@ -92,10 +92,10 @@ impl HttpBody for Charged {
     }
 }
 
-impl<T: DeserializeOwned + Send + 'static> FromRequest<Shared> for JsonBody<T> {
+impl<T: DeserializeOwned + Send + 'static> FromRequest<SharedApp> for JsonBody<T> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, app: &Shared) -> Result<Self> {
+    async fn from_request(request: Request, app: &SharedApp) -> Result<Self> {
         let (patience, body) = (app.service.settings.client_timeout.0, request.into_body());
         let (body, _held) = tokio::time::timeout(patience, app.uploads.receive(body))
             .await

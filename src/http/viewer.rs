@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
-use super::Shared;
+use super::SharedApp;
 use super::respond::Reply;
 use crate::error::{Result, error};
 use crate::output::colormap;
@@ -55,7 +55,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     require-trusted-types-for 'script'";
 
 /// Every link in the files is relative, so that they work under a path prefix.
-pub fn pages() -> Router<Shared> {
+pub fn pages() -> Router<SharedApp> {
     Router::new().route("/", get(page)).route("/assets/{*name}", get(asset))
 }
 

@@ -7,19 +7,19 @@ use axum::http::{HeaderMap, HeaderValue, header, request};
 use axum::response::Response;
 use utoipa::openapi::{self, RefOr, ResponseBuilder};
 
-use super::access::Target;
+use super::access::AllowedPath;
 use super::parameters::Parameters;
 use super::problem::Problems;
 use super::respond::Reply;
-use super::{App, Shared};
+use super::{App, SharedApp};
 use crate::catalog::Snapshot;
 use crate::error::{Error, Result};
-use crate::views::zarr::{Object, Parts, View};
+use crate::views::zarr::{ColumnParts, ViewObject, ZarrView};
 
 #[derive(utoipa::IntoParams)]
 #[into_params(parameter_in = Path)]
 #[expect(dead_code, reason = "it only describes")]
-struct Key {
+struct ViewKey {
     /// A node's path, then `zarr.json` or a chunk's key, such as `c/0/1`.
     #[param(example = "demo/climate.zarr/temperature/zarr.json")]
     path: String,
@@ -27,16 +27,16 @@ struct Key {
 
 /// A request for a key.
 pub struct Asked {
-    app: Shared,
-    target: Target,
+    app: SharedApp,
+    target: AllowedPath,
     reply: Reply,
 }
 
-impl FromRequestParts<Shared> for Asked {
+impl FromRequestParts<SharedApp> for Asked {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut request::Parts, app: &Shared) -> Result<Self> {
-        let target = Target::from_request_parts(parts, app).await?;
+    async fn from_request_parts(parts: &mut request::Parts, app: &SharedApp) -> Result<Self> {
+        let target = AllowedPath::from_request_parts(parts, app).await?;
         Parameters::from_request_parts(parts, app).await?.finish()?;
         let reply = suited(Reply::from_request_parts(parts, app).await?, app, &parts.headers);
         Ok(Self { app: app.clone(), target, reply })
@@ -44,8 +44,12 @@ impl FromRequestParts<Shared> for Asked {
 }
 
 impl Asked {
-    async fn find(&self, snapshot: Snapshot, parts: Parts) -> Result<(HeaderMap, Object)> {
-        let object = View { snapshot, parts }.find(&self.target.path).await?;
+    async fn find(
+        &self,
+        snapshot: Snapshot,
+        parts: ColumnParts,
+    ) -> Result<(HeaderMap, ViewObject)> {
+        let object = ZarrView { snapshot, parts }.find(&self.target.path).await?;
         let headers = HeaderMap::from_iter([
             (header::CONTENT_TYPE, HeaderValue::from_static(object.media_type())),
             (header::CACHE_CONTROL, self.target.cache_control.clone()),
@@ -56,7 +60,7 @@ impl Asked {
         Ok((headers, object))
     }
 
-    async fn get(self, parts: Parts) -> Result<Response> {
+    async fn get(self, parts: ColumnParts) -> Result<Response> {
         let asked = &self;
         let attempt = |snapshot: Snapshot| async move {
             let (headers, object) = asked.find(snapshot.clone(), parts).await?;
@@ -66,7 +70,7 @@ impl Asked {
         self.reply.send_part(headers, bytes).await
     }
 
-    async fn head(self, parts: Parts) -> Result<Response> {
+    async fn head(self, parts: ColumnParts) -> Result<Response> {
         if self.reply.is_conditional() {
             return self.get(parts).await;
         }
@@ -84,9 +88,9 @@ pub fn suited(reply: Reply, app: &App, request: &HeaderMap) -> Reply {
 }
 
 /// What GET answers, apart from problems.
-struct Content;
+struct KeyContent;
 
-impl utoipa::IntoResponses for Content {
+impl utoipa::IntoResponses for KeyContent {
     fn responses() -> BTreeMap<String, RefOr<openapi::Response>> {
         let with = |description, media_types: &[&str]| {
             let empty = ResponseBuilder::new().description(description);
@@ -132,11 +136,11 @@ enum Headers {
     path = "/v1/zarr/{*path}",
     operation_id = "get_zarr",
     tag = "zarr",
-    params(Key),
-    responses(Content, Problems)
+    params(ViewKey),
+    responses(KeyContent, Problems)
 )]
 pub async fn get(asked: Asked) -> Result<Response> {
-    asked.get(Parts::Joined).await
+    asked.get(ColumnParts::Joined).await
 }
 
 /// Describe a key of the Zarr view without reading a chunk
@@ -145,11 +149,11 @@ pub async fn get(asked: Asked) -> Result<Response> {
     path = "/v1/zarr/{*path}",
     operation_id = "head_zarr",
     tag = "zarr",
-    params(Key),
+    params(ViewKey),
     responses(Headers, Problems)
 )]
 pub async fn head(asked: Asked) -> Result<Response> {
-    asked.head(Parts::Joined).await
+    asked.head(ColumnParts::Joined).await
 }
 
 /// Read a key of the AnnData view
@@ -161,11 +165,11 @@ pub async fn head(asked: Asked) -> Result<Response> {
     path = "/v1/anndata/{*path}",
     operation_id = "get_anndata",
     tag = "zarr",
-    params(Key),
-    responses(Content, Problems)
+    params(ViewKey),
+    responses(KeyContent, Problems)
 )]
 pub async fn get_anndata(asked: Asked) -> Result<Response> {
-    asked.get(Parts::Kept).await
+    asked.get(ColumnParts::Kept).await
 }
 
 /// Describe a key of the AnnData view without reading a chunk
@@ -174,9 +178,9 @@ pub async fn get_anndata(asked: Asked) -> Result<Response> {
     path = "/v1/anndata/{*path}",
     operation_id = "head_anndata",
     tag = "zarr",
-    params(Key),
+    params(ViewKey),
     responses(Headers, Problems)
 )]
 pub async fn head_anndata(asked: Asked) -> Result<Response> {
-    asked.head(Parts::Kept).await
+    asked.head(ColumnParts::Kept).await
 }

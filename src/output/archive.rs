@@ -19,9 +19,9 @@ use crate::read::Engine;
 
 /// What the archive's writer has written and the body has not yet taken.
 #[derive(Clone, Default)]
-struct Written(Arc<Mutex<Vec<u8>>>);
+struct PendingBytes(Arc<Mutex<Vec<u8>>>);
 
-impl Write for Written {
+impl Write for PendingBytes {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.0.lock().write(bytes)
     }
@@ -31,7 +31,7 @@ impl Write for Written {
     }
 }
 
-enum Step {
+enum ArchiveStep {
     Begin(String, Vec<u8>),
     Write(Bytes),
     Finish,
@@ -58,18 +58,19 @@ pub async fn body(engine: &Engine, members: Vec<Member>) -> Result<Body> {
         };
         // A name must not lead out of the folder that the archive is unpacked in.
         let name = names.claim(&member.name.replace(['/', '\\', '\0'], "_")) + ".npy";
-        heads.push(Step::Begin(name, npy::header(&dtype, &member.shape)?));
+        heads.push(ArchiveStep::Begin(name, npy::header(&dtype, &member.shape)?));
         arrays.push((volume(member.shape).saturating_mul(dtype.size() as u64), slabs));
     }
-    let (engine, written) = (engine.clone(), Written::default());
+    let (engine, written) = (engine.clone(), PendingBytes::default());
     let steps = stream::once(async move {
         let members = heads.into_iter().zip(started(&engine, arrays));
         stream::iter(members).flat_map(|(head, slabs)| {
             let blocks = slabs.map_ok(|slab| {
                 let (len, bytes, block) =
                     (slab.values.len(), slab.values.freeze(), BLOCK_BYTES as usize);
-                let part =
-                    move |at| Result::<_>::Ok(Step::Write(bytes.slice(at..len.min(at + block))));
+                let part = move |at| {
+                    Result::<_>::Ok(ArchiveStep::Write(bytes.slice(at..len.min(at + block))))
+                };
                 stream::iter((0..len).step_by(block).map(part))
             });
             stream::iter([Ok(head)]).chain(blocks.try_flatten())
@@ -78,17 +79,19 @@ pub async fn body(engine: &Engine, members: Vec<Member>) -> Result<Body> {
     let mut archive = Some(ZipWriter::new_stream(written.clone()));
     let mut take = move |step| {
         match (step, &mut archive) {
-            (Step::Begin(name, header), Some(archive)) => {
+            (ArchiveStep::Begin(name, header), Some(archive)) => {
                 archive
                     .start_file(name, SimpleFileOptions::DEFAULT.large_file(true))
                     .map_err(failed)?;
                 archive.write_all(&header).map_err(failed)?;
             }
-            (Step::Write(bytes), Some(archive)) => archive.write_all(&bytes).map_err(failed)?,
+            (ArchiveStep::Write(bytes), Some(archive)) => {
+                archive.write_all(&bytes).map_err(failed)?
+            }
             _ => _ = archive.take().map(ZipWriter::finish).transpose().map_err(failed)?,
         }
         Ok(std::mem::take(&mut *written.0.lock()).into())
     };
-    let steps = steps.flatten().chain(stream::iter([Ok(Step::Finish)]));
+    let steps = steps.flatten().chain(stream::iter([Ok(ArchiveStep::Finish)]));
     Ok(steps.map(move |step| step.and_then(&mut take)).boxed())
 }

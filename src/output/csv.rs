@@ -88,7 +88,7 @@ impl Formatted {
 }
 
 /// Where one column's cells come from, for some rows.
-enum Cells<'a> {
+enum ColumnCells<'a> {
     Formatted(&'a Formatted, Cow<'a, [u64]>),
     Packed {
         dtype: &'a DataType,
@@ -130,20 +130,26 @@ impl Table for Csv {
 
     fn write(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()> {
         let columns = self.series.iter().map(|(series, formatted)| match formatted {
-            Some(formatted) => Cells::Formatted(formatted, rows.on(formatted.axis)),
+            Some(formatted) => ColumnCells::Formatted(formatted, rows.on(formatted.axis)),
             None => {
                 let ((bytes, heap), dtype) = (series.cells(rows), &series.dtype);
-                Cells::Packed { dtype, size: dtype.size(), bytes, heap, write: cell_writer(dtype) }
+                ColumnCells::Packed {
+                    dtype,
+                    size: dtype.size(),
+                    bytes,
+                    heap,
+                    write: cell_writer(dtype),
+                }
             }
         });
         let columns: Vec<_> = columns.collect();
         for row in 0..rows.len {
             for cells in &columns {
                 match cells {
-                    Cells::Formatted(labels, positions) => {
+                    ColumnCells::Formatted(labels, positions) => {
                         labels.write(positions[row] as usize, out)
                     }
-                    Cells::Packed { dtype, size, bytes, heap, write } => {
+                    ColumnCells::Packed { dtype, size, bytes, heap, write } => {
                         write(dtype, &bytes[row * size..][..*size], heap, out)?;
                     }
                 }

@@ -6,7 +6,7 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use super::npy;
-use super::sparse::Matrix;
+use super::sparse::SparseResult;
 use crate::array::DataType;
 use crate::error::{Error, Result, error};
 
@@ -23,9 +23,9 @@ pub(super) fn failed(cause: impl std::fmt::Display) -> Error {
     error!(Internal, "cannot write the archive: {cause}")
 }
 
-struct Archive(ZipWriter<Cursor<Vec<u8>>>);
+struct NpzWriter(ZipWriter<Cursor<Vec<u8>>>);
 
-impl Archive {
+impl NpzWriter {
     fn add(
         &mut self,
         name: &str,
@@ -51,7 +51,7 @@ fn packed(numbers: impl Iterator<Item = u64>, index: &DataType) -> Vec<u8> {
 }
 
 /// How many entries come before each row, and how many there are.
-fn pointers(matrix: &Matrix) -> Vec<u64> {
+fn pointers(matrix: &SparseResult) -> Vec<u64> {
     let (mut pointers, mut before) = (Vec::new(), 0);
     for part in &matrix.entries {
         for row in part.positions(0, 0..part.len()) {
@@ -65,15 +65,15 @@ fn pointers(matrix: &Matrix) -> Vec<u64> {
     pointers
 }
 
-pub fn write(matrix: &Matrix) -> Result<Vec<u8>> {
-    let (Matrix { header, shape, entries, .. }, count) = (matrix, matrix.count());
+pub fn write(matrix: &SparseResult) -> Result<Vec<u8>> {
+    let (SparseResult { header, shape, entries, .. }, count) = (matrix, matrix.count());
     let is_narrow = count.max(shape[0]).max(shape[1]) <= i32::MAX as u64;
     let index = if is_narrow { &DataType::Int32 } else { &DataType::Int64 };
     let blocks = || entries.iter().flat_map(|part| part.blocks(BLOCK).map(move |n| (part, n)));
     let on_axis =
         |axis| blocks().map(move |(part, block)| packed(part.positions(axis, block), index));
     let size = count as usize * (index.size() + header.dtype.size()) + (1 << 16);
-    let mut archive = Archive(ZipWriter::new(Cursor::new(Vec::with_capacity(size))));
+    let mut archive = NpzWriter(ZipWriter::new(Cursor::new(Vec::with_capacity(size))));
     let layout = if shape[0] <= count.max(MOST_SPARE_ROWS) {
         let pointers = packed(pointers(matrix).into_iter(), index);
         archive.add("indptr", index, &[shape[0] + 1], [pointers])?;

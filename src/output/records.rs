@@ -11,7 +11,7 @@ use crate::memory::Buffer;
 /// The most bytes of records that are put together at a time.
 const BATCH_BYTES: usize = 1 << 20;
 
-struct Field {
+struct RecordField {
     slabs: Slabs,
     dtype: DataType,
     current: Slab,
@@ -19,7 +19,7 @@ struct Field {
     used: usize,
 }
 
-impl Field {
+impl RecordField {
     /// How many elements are at hand, which is none only at the end.
     async fn ready(&mut self) -> Result<usize> {
         while self.used == self.current.values.len() {
@@ -32,9 +32,9 @@ impl Field {
 }
 
 pub fn records(arrays: impl IntoIterator<Item = (DataType, Slabs)>) -> Slabs {
-    let field = |(dtype, slabs)| Field { slabs, dtype, current: Slab::default(), used: 0 };
-    let next = async |mut fields: Vec<Field>| {
-        let ready = try_join_all(fields.iter_mut().map(Field::ready)).await?;
+    let field = |(dtype, slabs)| RecordField { slabs, dtype, current: Slab::default(), used: 0 };
+    let next = async |mut fields: Vec<RecordField>| {
+        let ready = try_join_all(fields.iter_mut().map(RecordField::ready)).await?;
         let size: usize = fields.iter().map(|field| field.dtype.size()).sum();
         let count = match (ready.iter().min(), ready.iter().max()) {
             (_, Some(0) | None) => return Ok(None),
@@ -42,7 +42,7 @@ pub fn records(arrays: impl IntoIterator<Item = (DataType, Slabs)>) -> Slabs {
             (Some(&count), _) => count.min((BATCH_BYTES / size).max(1)),
         };
         let (mut values, mut heap, mut offset) = (Buffer::new(count * size), Vec::new(), 0);
-        for Field { dtype, current, used, .. } in &mut fields {
+        for RecordField { dtype, current, used, .. } in &mut fields {
             let (item, is_text) = (dtype.size(), dtype.is_varlen());
             let elements = current.values[*used..].chunks_exact(item);
             for (record, element) in values.chunks_exact_mut(size).zip(elements) {

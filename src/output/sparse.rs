@@ -9,9 +9,9 @@ use crate::array::{DataType, Number, numbers, with_number};
 use crate::error::{Result, ensure};
 
 /// Makes one part of an answer.
-pub type Job = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
+pub type WriteTask = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
 
-pub struct Matrix {
+pub struct SparseResult {
     pub header: Header,
     /// The shape with dropped axes as length 1, which is what positions count in.
     pub shape: [u64; 2],
@@ -36,18 +36,18 @@ pub fn check(format: Format, dtype: &DataType) -> Result<()> {
     Ok(())
 }
 
-fn literal(bytes: impl Into<Vec<u8>>) -> Job {
+fn literal(bytes: impl Into<Vec<u8>>) -> WriteTask {
     let bytes = bytes.into();
     Box::new(|| Ok(bytes))
 }
 
-impl Matrix {
+impl SparseResult {
     pub fn count(&self) -> u64 {
         self.entries.iter().map(|part| part.len() as u64).sum()
     }
 
     /// The parts of the answer, in order. JSON has `coords` if there are `columns`.
-    pub fn jobs(self, format: Format, columns: Option<&[Column]>) -> Result<Vec<Job>> {
+    pub fn jobs(self, format: Format, columns: Option<&[Column]>) -> Result<Vec<WriteTask>> {
         let matrix = Arc::new(self);
         if format == Format::Json {
             return matrix.json(columns);
@@ -81,8 +81,8 @@ impl Matrix {
         + Clone
         + Send
         + 'static,
-    ) -> Vec<Job> {
-        let (len, mut jobs) = ((BLOCK_BYTES / each).max(1) as usize, Vec::<Job>::new());
+    ) -> Vec<WriteTask> {
+        let (len, mut jobs) = ((BLOCK_BYTES / each).max(1) as usize, Vec::<WriteTask>::new());
         for (n, part) in self.entries.iter().enumerate() {
             for block in part.blocks(len) {
                 let (matrix, write, is_first) = (self.clone(), write.clone(), jobs.is_empty());
@@ -95,7 +95,7 @@ impl Matrix {
         jobs
     }
 
-    fn table(self: &Arc<Self>, table: Arc<dyn Table>) -> Vec<Job> {
+    fn table(self: &Arc<Self>, table: Arc<dyn Table>) -> Vec<WriteTask> {
         let (head, tail, kept) = (literal(table.head()), literal(table.tail()), self.kept.clone());
         let rows = self.blocks(table.row_bytes(), move |entries, block, _, out| {
             let positions: Vec<_> =
@@ -107,7 +107,7 @@ impl Matrix {
     }
 
     /// The items of a list: the positions on `axis`, or the values.
-    fn list(self: &Arc<Self>, axis: Option<usize>) -> Vec<Job> {
+    fn list(self: &Arc<Self>, axis: Option<usize>) -> Vec<WriteTask> {
         let dtype = self.header.dtype.clone();
         self.blocks(12, move |entries, block, is_first, out| {
             out.extend((!is_first).then_some(b','));
@@ -117,7 +117,7 @@ impl Matrix {
         })
     }
 
-    fn json(self: &Arc<Self>, columns: Option<&[Column]>) -> Result<Vec<Job>> {
+    fn json(self: &Arc<Self>, columns: Option<&[Column]>) -> Result<Vec<WriteTask>> {
         let mut head = json::opening(&self.header, columns)?;
         head.extend_from_slice(b",\"fill_value\":");
         element::any(&self.header.dtype, &self.fill, &[], &mut head)?;

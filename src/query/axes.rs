@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::curved::CurvedGrid;
-use super::labels::Index;
+use super::labels::LabelIndex;
 use crate::catalog::Snapshot;
 use crate::dataset::{Companion, Dimension, Role, Variable};
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
@@ -35,7 +35,7 @@ pub struct Searchable {
     pub axis: usize,
     pub name: String,
     pub dimension: Dimension,
-    pub index: Arc<Index>,
+    pub index: Arc<LabelIndex>,
 }
 
 /// The terms of a request that name the latitudes and the longitudes of a curved grid.
@@ -140,7 +140,7 @@ impl Axes {
             let wanted = format!("no array of {} labels has the axis's name", dimension.len);
             error!(BadRequest, "{wanted}, in this group or above it; select by index with sel")
         })?;
-        let index = Index::of(self.snapshot.reading(), coordinate).await?;
+        let index = LabelIndex::of(self.snapshot.reading(), coordinate).await?;
         Ok(Searchable { axis, name: self.name_of(named), dimension, index })
     }
 

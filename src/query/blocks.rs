@@ -23,14 +23,14 @@ enum Seams {
     Listed(Vec<u64>),
 }
 
-struct Line {
+struct AxisCuts {
     pick: Pick,
     seams: Seams,
     /// The most positions in a block, unless no seam comes sooner.
     most: u64,
 }
 
-impl Line {
+impl AxisCuts {
     /// An axis whose blocks are as short as they can be.
     fn new(chunks: &Axis, pick: &Pick) -> Self {
         let (seams, most) = match *pick {
@@ -92,7 +92,7 @@ fn spell(pick: &Pick) -> String {
 
 /// Yields the blocks in C order.
 pub struct Blocks {
-    lines: Vec<Line>,
+    lines: Vec<AxisCuts>,
     dropped: Vec<bool>,
     corner: Option<Vec<u64>>,
 }
@@ -100,8 +100,11 @@ pub struct Blocks {
 impl Blocks {
     /// Blocks of at most `elements`, unless the least that shares no chunk is more.
     pub fn new(chunks: &[Axis], selection: &Selection, elements: u64) -> Self {
-        let mut lines: Vec<_> =
-            chunks.iter().zip(&selection.picks).map(|(axis, pick)| Line::new(axis, pick)).collect();
+        let mut lines: Vec<_> = chunks
+            .iter()
+            .zip(&selection.picks)
+            .map(|(axis, pick)| AxisCuts::new(axis, pick))
+            .collect();
         let corner = (selection.count() > 0).then(|| vec![0; lines.len()]);
         for axis in (0..lines.len()).rev().filter(|_| corner.is_some()) {
             let others = lines.iter().enumerate().filter(|&(other, _)| other != axis);
@@ -119,7 +122,8 @@ impl Blocks {
 
     /// Goes on from a [`Self::into_corner`].
     pub fn resume(self, corner: &[u64]) -> Option<Self> {
-        let is_seam = |(line, &n): (&Line, &u64)| n < line.pick.len() && line.seam_before(n) == n;
+        let is_seam =
+            |(line, &n): (&AxisCuts, &u64)| n < line.pick.len() && line.seam_before(n) == n;
         let fits = corner.len() == self.lines.len() && self.lines.iter().zip(corner).all(is_seam);
         fits.then_some(Self { corner: Some(corner.into()), ..self })
     }

@@ -47,7 +47,7 @@ pub struct CurvedGrid {
 }
 
 /// What two terms of `at` select.
-pub enum Found {
+pub enum CurvedSelection {
     Cell([u64; 2]),
     Box([Pick; 2]),
 }
@@ -99,7 +99,7 @@ impl CurvedGrid {
     }
 
     /// What a latitude and a longitude select: two values, or one or two ranges.
-    pub fn select(&self, texts: [Option<&str>; 2]) -> Result<Found> {
+    pub fn select(&self, texts: [Option<&str>; 2]) -> Result<CurvedSelection> {
         let end = |text: &str| (!text.trim().is_empty()).then(|| degrees(text)).transpose();
         let ends = |text: Option<&str>| match text.unwrap_or("..").split_once("..") {
             Some((from, to)) => Ok([end(from)?, end(to)?]),
@@ -110,10 +110,10 @@ impl CurvedGrid {
         };
         match texts {
             [Some(a), Some(b)] if !a.contains("..") && !b.contains("..") => {
-                self.cell([a, b]).map(Found::Cell)
+                self.cell([a, b]).map(CurvedSelection::Cell)
             }
             [latitude, longitude] => {
-                self.bounding(ends(latitude)?, ends(longitude)?).map(Found::Box)
+                self.bounding(ends(latitude)?, ends(longitude)?).map(CurvedSelection::Box)
             }
         }
     }

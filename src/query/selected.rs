@@ -2,10 +2,10 @@
 
 use super::Request;
 use super::axes::{Axes, Curved, Named, Searchable};
-use super::curved::Found;
+use super::curved::CurvedSelection;
 use super::description::ResultCoordinate;
 use super::points::{Gathered, PointList};
-use crate::dataset::Keys;
+use crate::dataset::LabelKeys;
 use crate::error::{Result, ensure, error, excerpt};
 use crate::grid::{Pick, Selection, Selector};
 use crate::read::SharedValues;
@@ -173,7 +173,7 @@ async fn pick(axes: &Axes, named: &Named, text: &str) -> Result<Picked> {
     if !dropped {
         return Ok((axis, pick, None));
     }
-    let shown = (!matches!(coordinate.keys, Keys::Text)).then(|| {
+    let shown = (!matches!(coordinate.keys, LabelKeys::Text)).then(|| {
         ResultCoordinate::stored(
             name.clone(),
             dimension,
@@ -191,8 +191,8 @@ async fn pick_curved(axes: &Axes, curved: &Curved<&str>) -> Result<[Picked; 2]> 
     let select = move || grid.select(texts.each_ref().map(Option::as_deref));
     let along = &curved.arrays[0].axes;
     Ok(match axes.search(steps, select).await? {
-        Found::Box(picks) => [0, 1].map(|n| (along[n], picks[n].clone(), None)),
-        Found::Cell(cell) => [0, 1].map(|n| {
+        CurvedSelection::Box(picks) => [0, 1].map(|n| (along[n], picks[n].clone(), None)),
+        CurvedSelection::Cell(cell) => [0, 1].map(|n| {
             let (array, degrees) = (&curved.arrays[n], curved.grid.place(cell)[n]);
             let shown = ResultCoordinate::of_numbers(array, &[degrees]);
             let (name, label) = (array.name.clone(), shown.first_text());

@@ -9,7 +9,7 @@ use super::Query;
 use crate::array::{Piece, Sink, SparsePiece};
 use crate::error::{Result, ensure, error};
 use crate::grid::Takes;
-use crate::output::sparse::{self, Matrix};
+use crate::output::sparse::{self, SparseResult};
 use crate::output::{Body, Encoders, Paid};
 use crate::output::{Entries, Format, npz};
 use crate::read::{Reading, SharedValues};
@@ -47,7 +47,8 @@ pub async fn body(reading: &Reading, query: &Query, format: Format) -> Result<Bo
         let jobs = async move {
             let (entries, fill) = collect(&reading, &values, &takes, &none, limit).await?;
             let fill = fill.unwrap_or_else(|| values.info().fill.to_vec());
-            let matrix = Matrix { header, shape, kept: selection.kept().collect(), fill, entries };
+            let matrix =
+                SparseResult { header, shape, kept: selection.kept().collect(), fill, entries };
             let held = matrix.count() * weight;
             Ok((matrix.jobs(format, labels.as_deref())?, held))
         };
@@ -72,12 +73,12 @@ async fn collect(
     if takes.iter().all(|take| take.len() > 0) {
         values.clone().pieces(reading, takes, collector.clone()).await?;
     }
-    let Found { parts, fill, .. } = std::mem::take(&mut *collector.found.lock());
+    let FoundEntries { parts, fill, .. } = std::mem::take(&mut *collector.found.lock());
     Ok((Entries::in_order(parts), fill))
 }
 
 #[derive(Default)]
-struct Found {
+struct FoundEntries {
     parts: Vec<Entries>,
     count: u64,
     fill: Option<Vec<u8>>,
@@ -86,7 +87,7 @@ struct Found {
 struct Collector {
     none: Entries,
     limit: Limit,
-    found: Mutex<Found>,
+    found: Mutex<FoundEntries>,
 }
 
 impl Collector {

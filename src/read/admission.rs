@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Work;
-use super::cache::Key;
+use super::cache::CellKey;
 
 const REMEMBERED: usize = 1 << 17;
 
@@ -40,7 +40,7 @@ impl Recent {
     }
 
     /// Notes that `key` is asked for, and says whether it was before.
-    pub fn repeats(&self, key: &Key) -> bool {
+    pub fn repeats(&self, key: &CellKey) -> bool {
         let digest = key.digest();
         self.0[digest as usize % self.0.len()].swap(digest, Relaxed) == digest
     }

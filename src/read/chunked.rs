@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cache::{Head, Key};
+use super::cache::{CellKey, ContainerHead};
 use super::job::{Job, put_chunk};
 use super::used::role;
 use super::{Dense, Engine, Reading, Values, Work, streamed};
@@ -28,7 +28,7 @@ impl Dense {
     ) -> Result<bool> {
         let level = self.array.shards.get(depth);
         for place in places {
-            let key = Key { owner, cell: place.cell() };
+            let key = CellKey { owner, cell: place.cell() };
             if level.is_none() {
                 let Some(chunk) = reading.engine.cached(&key, reading.since) else {
                     return Ok(false);
@@ -51,7 +51,7 @@ impl Dense {
     fn put_cached_shard(
         &self,
         reading: &Reading,
-        head: &Head,
+        head: &ContainerHead,
         depth: usize,
         place: &Place,
         sink: &dyn Sink,

@@ -1,15 +1,15 @@
 //! Objects that are opened first and then read in parts: shards, and large uncompressed chunks.
 //!
-//! The index and every part come from the one version that the object's [`Head`] records.
+//! The index and every part come from the one version that the object's [`ContainerHead`] records.
 
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::cache::{Head, Key};
-use super::job::{HORIZON, Job, Source};
-use super::parts::Part;
+use super::cache::{CellKey, ContainerHead};
+use super::job::{HORIZON, Job, RangeSource};
+use super::parts::ObjectRange;
 use super::tasks::Task;
 use super::used::role;
 use crate::codec::{ShardIndex, Sharding};
@@ -39,7 +39,7 @@ impl Job {
     }
 
     async fn outermost(self: &Arc<Self>, place: &Place, extent: Extent) -> Result<()> {
-        let key = Key { owner: self.dense.id, cell: place.cell() };
+        let key = CellKey { owner: self.dense.id, cell: place.cell() };
         let (mut extent, mut opened) = (Some(extent), None);
         let load = async {
             let want = self.first_want(self.array().shards.first(), place)?;
@@ -123,7 +123,7 @@ impl Job {
         depth: usize,
         place: &Place,
         versions: Versions,
-    ) -> Result<Arc<Fresh<Head>>> {
+    ) -> Result<Arc<Fresh<ContainerHead>>> {
         let mut index = None;
         if let (Some(blob), Some(level)) = (blob, self.array().shards.get(depth)) {
             self.index_len(level, place)?;
@@ -135,18 +135,18 @@ impl Job {
             index = Some(decoded.map_err(|error| error.at(blob.name()))?);
         }
         let bytes = index.as_ref().map_or(0, ShardIndex::footprint);
-        Ok(Fresh::new(Head { id: unique_id(), version, index }, versions, bytes))
+        Ok(Fresh::new(ContainerHead { id: unique_id(), version, index }, versions, bytes))
     }
 
     /// Reads what `place` takes from `blob`, which is a shard at `depth` or an uncompressed chunk.
     async fn inside(
         self: &Arc<Self>,
         blob: &Blob,
-        head: &Head,
+        head: &ContainerHead,
         depth: usize,
         place: &Place,
     ) -> Result<()> {
-        let (array, source) = (self.array(), Source::Open(blob.clone().into(), head.id));
+        let (array, source) = (self.array(), RangeSource::Open(blob.clone().into(), head.id));
         let Some(index) = &head.index else {
             let header = array.encoding.header_len(place.0.len()).min(blob.len());
             let layout =
@@ -172,8 +172,9 @@ impl Job {
                 self.engine().run_all(self.engine().width(blob.is_remote()) / 2, nested).await?;
                 self.perform(absent.into_iter()).await?;
             } else {
-                let parts =
-                    present.into_iter().map(|(bytes, place)| Part::chunk(bytes, place, None));
+                let parts = present
+                    .into_iter()
+                    .map(|(bytes, place)| ObjectRange::chunk(bytes, place, None));
                 let parts: Vec<_> = parts.map(|part| (source.clone(), part)).collect();
                 self.perform(self.fetches(parts.into_iter()).chain(absent)).await?;
             }
@@ -193,7 +194,7 @@ impl Job {
             // The owner is one version of the outer shard, so this needs no version of its own.
             let version = Some(blob.version().clone());
             let load = self.head(Some(&blob), version, depth, &place, Versions::default());
-            let key = Key { owner, cell: place.cell() };
+            let key = CellKey { owner, cell: place.cell() };
             let head = self.engine().heads.get_or_load(&key, 0, load).await?;
             self.inside(&blob, &head.value, depth, &place).await
         }

@@ -18,7 +18,7 @@ use crate::store::{Blob, Origin};
 pub(super) const WINDOW: u64 = MIB;
 
 /// A position in a block.
-pub(super) struct Cursor {
+pub(super) struct StreamCursor {
     engine: Engine,
     pub origin: Origin,
     blob: Blob,
@@ -29,7 +29,7 @@ pub(super) struct Cursor {
     recent: Vec<u8>,
 }
 
-impl Cursor {
+impl StreamCursor {
     /// At the start of `blob`, which is the one chunk of `array`.
     pub fn new(engine: &Engine, array: &Chunked, blob: Blob) -> Result<Self> {
         let stream = array.encoding.stream()?;
@@ -99,4 +99,4 @@ impl Cursor {
 
 /// The streams that one request has begun and not yet verified, by array.
 #[derive(Default)]
-pub(super) struct Streams(pub Mutex<HashMap<u64, Cursor>>);
+pub(super) struct Streams(pub Mutex<HashMap<u64, StreamCursor>>);

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::job::{Job, Source};
+use super::job::{Job, RangeSource};
 use super::used::role;
 use crate::array::Layout;
 use crate::codec::{Decoded, Encoding};
-use crate::disk::{Content, Disk};
+use crate::disk::{Disk, EntryContent};
 use crate::error::Result;
 use crate::grid::{Place, Take};
 use crate::memory::{KIB, Permit};
@@ -18,7 +18,7 @@ const SMALLEST_LOCAL: u64 = 32 * KIB;
 /// The place in the cache of one chunk, or of one window of an uncompressed chunk.
 pub(super) struct Slot<'a> {
     disk: &'a Disk,
-    source: &'a Source,
+    source: &'a RangeSource,
     name: u128,
     /// A digest of which bytes are decoded, and how.
     recipe: u128,
@@ -29,7 +29,7 @@ impl Job {
     /// The slot for `bytes` of `source`, or for all of it, if they are worth keeping.
     pub fn slot<'a>(
         &'a self,
-        source: &'a Source,
+        source: &'a RangeSource,
         bytes: Option<&Range<u64>>,
         place: &Place,
         encoding: &'a Encoding,
@@ -46,8 +46,8 @@ impl Job {
             if is_usual { *self.dense.encoding_digest.get_or_init(spelled) } else { spelled() };
         let recipe = digest((codecs, bytes, place.nominal(), place.clipped()));
         let name = match source {
-            Source::Closed(object) => digest((object.id(), recipe)),
-            Source::Open(blob, _) => digest((blob.identity()?, recipe)),
+            RangeSource::Closed(object) => digest((object.id(), recipe)),
+            RangeSource::Open(blob, _) => digest((blob.identity()?, recipe)),
         };
         Some(Slot { disk, source, name, recipe, encoding })
     }
@@ -56,8 +56,8 @@ impl Job {
     pub async fn recall(&self, slot: &Slot<'_>, place: &Place, takes: &[Take]) -> Result<bool> {
         let Some(entry) = slot.disk.find(slot.name).await else { return Ok(false) };
         let (identity, versions) = match slot.source {
-            Source::Open(blob, _) => (blob.identity(), Versions::default()),
-            Source::Closed(object) => self.identify(object).await,
+            RangeSource::Open(blob, _) => (blob.identity(), Versions::default()),
+            RangeSource::Closed(object) => self.identify(object).await,
         };
         let is_current = identity.is_some_and(|it| entry.seal == digest((it, slot.recipe)));
         let Some((&offset, strides)) = entry.notes.split_first().filter(|_| is_current) else {
@@ -104,7 +104,7 @@ impl Job {
         room: Permit,
     ) {
         let Some(identity) = blob.identity() else { return };
-        if let Source::Closed(object) = slot.source
+        if let RangeSource::Closed(object) = slot.source
             && object.pinned_identity().is_none()
         {
             self.engine()
@@ -113,8 +113,11 @@ impl Job {
         }
         let Layout { offset, strides } = decoded.view().layout;
         let notes = [&[offset], &strides[..]].concat();
-        let content =
-            Content { seal: digest((identity, slot.recipe)), notes, bytes: decoded.bytes.clone() };
+        let content = EntryContent {
+            seal: digest((identity, slot.recipe)),
+            notes,
+            bytes: decoded.bytes.clone(),
+        };
         slot.disk.keep(slot.name, content, room);
     }
 }

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admission::Recent;
-use super::cache::{Chunk, Head, Key};
+use super::cache::{CachedChunk, CellKey, ContainerHead};
 use crate::disk::Disk;
 use crate::error::{Result, error};
 use crate::memory::{Budget, MIB};
@@ -39,16 +39,16 @@ pub struct Counters {
     pub bytes_decoded: AtomicU64,
 }
 
-pub struct Shared {
+pub struct EngineState {
     pub options: EngineOptions,
     pub budget: Budget,
     pub counters: Counters,
-    pub(super) chunks: Option<FreshCache<Key, Chunk>>,
+    pub(super) chunks: Option<FreshCache<CellKey, CachedChunk>>,
     pub disk: Option<Disk>,
     /// The content that objects were last found to have, for the cache on disk.
     pub(super) identities: FreshCache<u128, Option<u128>>,
     pub(super) recent: Recent,
-    pub(super) heads: FreshCache<Key, Head>,
+    pub(super) heads: FreshCache<CellKey, ContainerHead>,
     pub(super) derived: FreshCache<(u64, &'static str), Arc<dyn Any + Send + Sync>>,
     /// Decoding and local reads have threads of their own, so that they never delay a socket.
     workers: Handle,
@@ -56,17 +56,17 @@ pub struct Shared {
 }
 
 #[derive(Clone)]
-pub struct Engine(Arc<Shared>);
+pub struct Engine(Arc<EngineState>);
 
 impl Deref for Engine {
-    type Target = Shared;
+    type Target = EngineState;
 
-    fn deref(&self) -> &Shared {
+    fn deref(&self) -> &EngineState {
         &self.0
     }
 }
 
-impl Drop for Shared {
+impl Drop for EngineState {
     fn drop(&mut self) {
         // The last handle may be dropped inside a task, where waiting is not allowed.
         if let Some(runtime) = self.runtime.take() {
@@ -87,7 +87,7 @@ impl Engine {
             .build()
             .map_err(|cause| error!(Internal, "cannot start threads: {cause}"))?;
         let metadata = Self::metadata_capacity(&options);
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(EngineState {
             budget: Budget::new(options.working_memory, options.patience),
             counters: Counters::default(),
             chunks: (options.cache_size > 0).then(|| FreshCache::new(options.cache_size)),
@@ -113,7 +113,7 @@ impl Engine {
     }
 
     /// A chunk that can be used as it is.
-    pub(super) fn cached(&self, key: &Key, since: Time) -> Option<Arc<Fresh<Chunk>>> {
+    pub(super) fn cached(&self, key: &CellKey, since: Time) -> Option<Arc<Fresh<CachedChunk>>> {
         let chunk = self.chunks.as_ref()?.current(key, since)?;
         self.counters.cache_hits.fetch_add(1, Relaxed);
         Some(chunk)

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 
 use super::admission::Admission;
-use super::cache::{Chunk, Key};
+use super::cache::{CachedChunk, CellKey};
 use super::used::role;
 use super::{Dense, Engine, Reading};
 use crate::array::{Piece, Sink};
@@ -46,14 +46,14 @@ pub(super) fn put_chunk(
 
 /// What parts lie in.
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum RangeSource {
     /// An object that holds chunks of the array.
     Closed(Arc<Object>),
     /// A shard or a large chunk, and the number that names its parts in the cache.
     Open(Arc<Blob>, u64),
 }
 
-impl Source {
+impl RangeSource {
     pub fn identity(&self) -> usize {
         match self {
             Self::Closed(object) => Arc::as_ptr(object).addr(),
@@ -119,7 +119,7 @@ impl Job {
     }
 
     /// The cache, if this chunk is to go into it.
-    pub fn admitting(&self, key: &Key) -> Option<&FreshCache<Key, Chunk>> {
+    pub fn admitting(&self, key: &CellKey) -> Option<&FreshCache<CellKey, CachedChunk>> {
         self.engine().chunks.as_ref().filter(|_| match self.reading.admission {
             Admission::Never => false,
             Admission::Repeated => self.origin().remote || self.engine().recent.repeats(key),
@@ -128,11 +128,11 @@ impl Job {
     }
 
     /// A chunk that can be used as it is.
-    pub fn cached(&self, key: &Key) -> Option<Arc<Fresh<Chunk>>> {
+    pub fn cached(&self, key: &CellKey) -> Option<Arc<Fresh<CachedChunk>>> {
         self.engine().cached(key, self.reading.since)
     }
 
-    pub async fn put_cached(&self, place: &Place, chunk: &Fresh<Chunk>) -> Result<()> {
+    pub async fn put_cached(&self, place: &Place, chunk: &Fresh<CachedChunk>) -> Result<()> {
         self.reading.uses(&chunk.versions, role(place));
         self.put(&place.takes(), chunk.value.as_ref()).await
     }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cache::Key;
-use super::job::{Job, Source};
-use super::used::{Role, role};
+use super::cache::CellKey;
+use super::job::{Job, RangeSource};
+use super::used::{ObjectRole, role};
 use crate::array::Layout;
 use crate::codec::{Decoded, Encoding};
 use crate::error::{Error, Result, error};
@@ -18,23 +18,23 @@ const MOST_DECODED: u64 = 4 * MIB;
 /// The longest range of an uncompressed local chunk that is read at once; it fits the CPU's cache.
 const LOCAL_WINDOW: u64 = MIB / 2;
 
-enum Content {
+enum RangeContent {
     /// An encoded chunk, with its encoding if that is not the array's.
     Chunk(Option<Arc<Encoding>>),
     /// Uncompressed elements, laid out from the start of the part.
     Window(Box<(Takes, Layout)>),
 }
 
-pub(super) struct Part {
+pub(super) struct ObjectRange {
     bytes: Range<u64>,
     /// The chunk that it is, or is a window of.
     place: Arc<Place>,
-    content: Content,
+    content: RangeContent,
 }
 
-impl Part {
+impl ObjectRange {
     pub fn chunk(bytes: Range<u64>, place: Place, encoding: Option<Arc<Encoding>>) -> Self {
-        Self { bytes, place: place.into(), content: Content::Chunk(encoding) }
+        Self { bytes, place: place.into(), content: RangeContent::Chunk(encoding) }
     }
 
     fn len(&self) -> u64 {
@@ -43,34 +43,34 @@ impl Part {
 
     fn takes(&self) -> Takes {
         match &self.content {
-            Content::Window(window) => window.0.clone(),
-            Content::Chunk(_) => self.place.takes(),
+            RangeContent::Window(window) => window.0.clone(),
+            RangeContent::Chunk(_) => self.place.takes(),
         }
     }
 
     fn encoding<'a>(&'a self, usual: &'a Encoding) -> &'a Encoding {
-        if let Content::Chunk(Some(own)) = &self.content { own } else { usual }
+        if let RangeContent::Chunk(Some(own)) = &self.content { own } else { usual }
     }
 
-    fn key(&self, owner: u64) -> Key {
+    fn key(&self, owner: u64) -> CellKey {
         let mut cell = self.place.cell();
-        if let Content::Window(_) = self.content {
+        if let RangeContent::Window(_) = self.content {
             cell.extend([self.bytes.start, self.bytes.end]);
         }
-        Key { owner, cell }
+        CellKey { owner, cell }
     }
 }
 
 /// Parts that are fetched as one range, in ascending order, and the bytes that they decode to.
 pub(super) struct Fetch {
-    source: Source,
-    parts: Vec<Part>,
+    source: RangeSource,
+    parts: Vec<ObjectRange>,
     range: Range<u64>,
     pub decoded: u64,
 }
 
 /// The local file that a task opened last.
-pub(super) struct Opened {
+pub(super) struct LastOpened {
     object: Arc<Object>,
     blob: Blob,
     versions: Versions,
@@ -80,35 +80,39 @@ impl Job {
     /// The windows that hold what `place` takes from an uncompressed chunk at byte `start`.
     pub fn windows(
         &self,
-        source: Source,
+        source: RangeSource,
         start: u64,
         layout: Layout,
         place: Place,
-    ) -> impl Iterator<Item = (Source, Part)> + use<> {
+    ) -> impl Iterator<Item = (RangeSource, ObjectRange)> + use<> {
         let Merging { gap, most } = Merging::of(source.is_remote());
         let item = self.array().info.dtype.size();
         let (windows, place) =
             (layout.windows(place.takes(), item, gap, most.max(LOCAL_WINDOW)), Arc::new(place));
         windows.map(move |window| {
-            let content = Content::Window((window.takes, layout.after(window.bytes.start)).into());
+            let content =
+                RangeContent::Window((window.takes, layout.after(window.bytes.start)).into());
             let bytes =
                 start.saturating_add(window.bytes.start)..start.saturating_add(window.bytes.end);
-            (source.clone(), Part { bytes, place: place.clone(), content })
+            (source.clone(), ObjectRange { bytes, place: place.clone(), content })
         })
     }
 
-    fn decoded_len(&self, part: &Part) -> u64 {
+    fn decoded_len(&self, part: &ObjectRange) -> u64 {
         match &part.content {
-            Content::Chunk(_) => part.encoding(&self.array().encoding).decoded_len(&part.place),
-            Content::Window(_) => part.len(),
+            RangeContent::Chunk(_) => {
+                part.encoding(&self.array().encoding).decoded_len(&part.place)
+            }
+            RangeContent::Window(_) => part.len(),
         }
     }
 
     /// The reads that fetch `parts`.
-    pub fn merge(&self, mut parts: Vec<(Source, Part)>) -> Vec<Fetch> {
+    pub fn merge(&self, mut parts: Vec<(RangeSource, ObjectRange)>) -> Vec<Fetch> {
         // Every read claims the parts of an object in this one order, so none waits in a cycle.
-        let span =
-            |(source, part): &(Source, Part)| (source.identity(), part.bytes.start, part.len());
+        let span = |(source, part): &(RangeSource, ObjectRange)| {
+            (source.identity(), part.bytes.start, part.len())
+        };
         parts.sort_unstable_by(|a, b| {
             span(a).cmp(&span(b)).then_with(|| a.1.place.cell().cmp(&b.1.place.cell()))
         });
@@ -136,9 +140,9 @@ impl Job {
         fetches
     }
 
-    pub async fn fetch(&self, fetch: Fetch, opened: &mut Option<Opened>) -> Result<()> {
+    pub async fn fetch(&self, fetch: Fetch, opened: &mut Option<LastOpened>) -> Result<()> {
         let Fetch { source, parts, .. } = &fetch;
-        let owner = if let Source::Open(_, id) = source { *id } else { self.dense.id };
+        let owner = if let RangeSource::Open(_, id) = source { *id } else { self.dense.id };
         // The operating system already caches the uncompressed ranges of a local file.
         let cacheable =
             self.engine().chunks.is_some() && (!self.dense.ranged || source.is_remote());
@@ -178,14 +182,14 @@ impl Job {
         };
         let (first, limit) = (missing[0].0, self.engine().budget.largest_chunk());
         let range = first.bytes.start..end.max(first.bytes.start);
-        let named = |error: Error, part: &Part| match source {
-            Source::Closed(object) => self.named(error, &part.place, &object.name()),
-            Source::Open(blob, _) => error.at(blob.name()),
+        let named = |error: Error, part: &ObjectRange| match source {
+            RangeSource::Closed(object) => self.named(error, &part.place, &object.name()),
+            RangeSource::Open(blob, _) => error.at(blob.name()),
         };
         let mut largest = 0;
         for (part, ..) in &missing {
             largest = largest.max(self.decoded_len(part));
-            if let Content::Chunk(_) = &part.content {
+            if let RangeContent::Chunk(_) = &part.content {
                 let checked = part.encoding(&self.array().encoding).check_stored(
                     &part.place,
                     part.len(),
@@ -200,7 +204,7 @@ impl Job {
         };
         let read = self.open_range(source, range, missing.len(), opened).await;
         let (blob, versions) = read.map_err(|error| named(error, first))?;
-        self.reading.uses(&versions, Role::Chunk);
+        self.reading.uses(&versions, ObjectRole::Chunk);
         for (part, guard, slot) in missing {
             let on_disk = self.room_on_disk(slot.as_ref(), &blob, self.decoded_len(part));
             let keep = guard.is_some() || on_disk.is_some();
@@ -222,30 +226,30 @@ impl Job {
     }
 
     /// The store that reading from `source` is charged to, unless its bytes are paid for already.
-    fn origin_of(&self, source: &Source) -> Option<Origin> {
+    fn origin_of(&self, source: &RangeSource) -> Option<Origin> {
         match source {
-            Source::Closed(object) => Some(object.origin()),
-            Source::Open(blob, _) => (!blob.is_in_memory()).then(|| self.origin()),
+            RangeSource::Closed(object) => Some(object.origin()),
+            RangeSource::Open(blob, _) => (!blob.is_in_memory()).then(|| self.origin()),
         }
     }
 
     /// The object, with `range` held in memory if that has several parts.
     async fn open_range(
         &self,
-        source: &Source,
+        source: &RangeSource,
         range: Range<u64>,
         parts: usize,
-        opened: &mut Option<Opened>,
+        opened: &mut Option<LastOpened>,
     ) -> Result<(Blob, Versions)> {
         let (blob, versions) = match (source, &*opened) {
-            (Source::Open(blob, _), _) => (Blob::clone(blob), Versions::default()),
-            (Source::Closed(object), Some(last)) if Arc::ptr_eq(object, &last.object) => {
+            (RangeSource::Open(blob, _), _) => (Blob::clone(blob), Versions::default()),
+            (RangeSource::Closed(object), Some(last)) if Arc::ptr_eq(object, &last.object) => {
                 (last.blob.clone(), last.versions.clone())
             }
-            (Source::Closed(object), _) => {
+            (RangeSource::Closed(object), _) => {
                 let (blob, versions) = object.open(Want::Range(range.clone())).await?;
                 let blob = blob.ok_or_else(|| error!(Changed, "it was removed"))?;
-                *opened = (!blob.is_remote()).then(|| Opened {
+                *opened = (!blob.is_remote()).then(|| LastOpened {
                     object: object.clone(),
                     blob: blob.clone(),
                     versions: versions.clone(),
@@ -259,13 +263,13 @@ impl Job {
     }
 
     /// With `keep`, the result is whole and shares no memory with its neighbours.
-    async fn decode_part(&self, blob: &Blob, part: &Part, keep: bool) -> Result<Decoded> {
+    async fn decode_part(&self, blob: &Blob, part: &ObjectRange, keep: bool) -> Result<Decoded> {
         match &part.content {
-            Content::Chunk(_) => {
+            RangeContent::Chunk(_) => {
                 let stored = blob.slice(part.bytes.clone())?;
                 self.decode(part.encoding(&self.array().encoding), &stored, &part.place, keep).await
             }
-            Content::Window(window) => {
+            RangeContent::Window(window) => {
                 let bytes = blob.read(part.bytes.clone()).await?;
                 Ok(self.array().encoding.plain(bytes, window.1.clone(), keep))
             }

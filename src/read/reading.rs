@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::admission::Admission;
 use super::cursor::Streams;
-use super::used::{Change, Nodes, Role, Used};
+use super::used::{Change, Nodes, ObjectRole, Used};
 use super::{Engine, Work};
 use crate::error::{Result, error};
 use crate::store::{Fresh, Time, Versions, Watch};
 
 /// Where the versions that a read uses are recorded.
 #[derive(Clone)]
-enum Record {
+enum Recorder {
     Request(Arc<Used>),
     /// Those of a value that will be cached, and later used by requests.
     Value(Watch),
@@ -28,7 +28,7 @@ pub struct Reading {
     pub(super) whole: bool,
     /// Whether it is too large for the cache on disk, where it would only push out what is in use.
     pub(super) is_scan: bool,
-    record: Record,
+    record: Recorder,
     /// Set if streams are resumed from one slab to the next.
     pub(super) streams: Option<Arc<Streams>>,
 }
@@ -36,15 +36,15 @@ pub struct Reading {
 impl Reading {
     /// One attempt at a request, which opens its nodes through `nodes`.
     pub fn new(engine: &Engine, nodes: Option<Arc<dyn Nodes>>, since: Time) -> Self {
-        Self::recording(engine, Record::Request(Used::new(nodes).into()), since)
+        Self::recording(engine, Recorder::Request(Used::new(nodes).into()), since)
     }
 
     /// A read of values that become part of a cached one, which `watch` keeps fresh.
     pub fn for_metadata(engine: &Engine, watch: &Watch) -> Self {
-        Self::recording(engine, Record::Value(watch.clone()), 0)
+        Self::recording(engine, Recorder::Value(watch.clone()), 0)
     }
 
-    fn recording(engine: &Engine, record: Record, since: Time) -> Self {
+    fn recording(engine: &Engine, record: Recorder, since: Time) -> Self {
         let (engine, admission) = (engine.clone(), Admission::Never);
         Self { engine, admission, since, whole: false, is_scan: false, record, streams: None }
     }
@@ -53,8 +53,8 @@ impl Reading {
     pub fn admit(&self, work: Work) -> Result<Self> {
         let work = work.checked(&self.engine.options)?;
         let admission = match self.record {
-            Record::Request(_) => Admission::of(work, self.engine.options.cache_size),
-            Record::Value(_) => Admission::Never,
+            Recorder::Request(_) => Admission::of(work, self.engine.options.cache_size),
+            Recorder::Value(_) => Admission::Never,
         };
         let is_scan = self.engine.disk.as_ref().is_some_and(|disk| work.bytes > disk.size());
         Ok(Self { admission, is_scan, ..self.clone() })
@@ -65,28 +65,28 @@ impl Reading {
         Self { admission: Admission::Never, whole: true, ..self.clone() }
     }
 
-    pub(super) fn uses(&self, versions: &Versions, role: Role) {
+    pub(super) fn uses(&self, versions: &Versions, role: ObjectRole) {
         match &self.record {
-            Record::Request(used) => used.add(versions, role),
-            Record::Value(watch) => watch.add(versions.clone()),
+            Recorder::Request(used) => used.add(versions, role),
+            Recorder::Value(watch) => watch.add(versions.clone()),
         }
     }
 
     /// Records the metadata of a part, such as a block of a stack, that the read has opened.
     pub fn uses_metadata(&self, versions: &Versions) {
-        self.uses(versions, Role::Metadata);
+        self.uses(versions, ObjectRole::Metadata);
     }
 
     /// Records the metadata of one of the request's nodes.
     pub fn uses_node(&self, versions: &Versions) {
         match &self.record {
-            Record::Request(used) => used.add_node(versions),
-            Record::Value(watch) => watch.add(versions.clone()),
+            Recorder::Request(used) => used.add_node(versions),
+            Recorder::Value(watch) => watch.add(versions.clone()),
         }
     }
 
     fn used(&self) -> Option<&Used> {
-        if let Record::Request(used) = &self.record { Some(used) } else { None }
+        if let Recorder::Request(used) = &self.record { Some(used) } else { None }
     }
 
     /// Fails unless the request's nodes still describe what has been read.
@@ -125,7 +125,7 @@ impl Reading {
                 let (engine, watch) = (self.engine.clone(), Watch::default());
                 let task = async move {
                     let load = async {
-                        let record = Record::Value(watch.clone());
+                        let record = Recorder::Value(watch.clone());
                         let (value, bytes) = make(Self::recording(&engine, record, since)).await?;
                         let versions = watch.finish();
                         Ok(Fresh::new(Arc::new(value) as _, versions, bytes))
@@ -135,7 +135,7 @@ impl Reading {
                 self.engine.run(task).await?
             }
         };
-        self.uses(&entry.versions, Role::Appendable);
+        self.uses(&entry.versions, ObjectRole::Appendable);
         let value = entry.value.clone().downcast();
         value.map_err(|_| error!(Internal, "two derived values share the name {name}"))
     }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::cursor::{Cursor, Streams, WINDOW};
+use super::cursor::{StreamCursor, Streams, WINDOW};
 use super::job::Job;
-use super::used::Role;
+use super::used::ObjectRole;
 use super::{Engine, Reading};
 use crate::array::Layout;
 use crate::error::{Result, error};
@@ -52,12 +52,12 @@ pub(super) async fn verify(reading: &Reading, array: &Chunked) -> Result<()> {
     open(reading, array).await?.finish().await
 }
 
-async fn open(reading: &Reading, array: &Chunked) -> Result<Cursor> {
+async fn open(reading: &Reading, array: &Chunked) -> Result<StreamCursor> {
     let removed = || error!(Changed, "the array was removed");
     let address = array.locator.locate(&[Coords::from_elem(0, array.grid.len())]).await?.pop();
     let (blob, versions) = address.ok_or_else(removed)?.extent.open(Want::Nothing).await?;
-    reading.uses(&versions, Role::Chunk);
-    Cursor::new(&reading.engine, array, blob.ok_or_else(removed)?)
+    reading.uses(&versions, ObjectRole::Chunk);
+    StreamCursor::new(&reading.engine, array, blob.ok_or_else(removed)?)
 }
 
 async fn room(engine: &Engine, origin: Origin) -> Result<impl Send + use<>> {

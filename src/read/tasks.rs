@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::cache::{Chunk, Key};
+use super::cache::{CachedChunk, CellKey};
 use super::disk::Slot;
-use super::job::{HORIZON, Job, Source};
-use super::parts::{Fetch, Part};
+use super::job::{HORIZON, Job, RangeSource};
+use super::parts::{Fetch, ObjectRange};
 use crate::codec::Encoding;
 use crate::error::{Result, ensure};
 use crate::format::{Address, Chunked};
@@ -25,7 +25,7 @@ const READ_OVERHEAD: u64 = 8 * KIB;
 
 pub(super) enum Task {
     /// A chunk that is cached, or known to be absent.
-    Known(Place, Option<Arc<Fresh<Chunk>>>),
+    Known(Place, Option<Arc<Fresh<CachedChunk>>>),
     Whole(Place, Address),
     Ranges(Fetch),
     Container(Place, Extent),
@@ -37,7 +37,7 @@ impl Job {
         while places.peek().is_some() {
             let (mut known, mut missing) = (Vec::new(), Vec::new());
             for place in places.by_ref().take(HORIZON) {
-                let key = Key { owner: self.dense.id, cell: place.cell() };
+                let key = CellKey { owner: self.dense.id, cell: place.cell() };
                 match (!self.dense.has_containers()).then(|| self.cached(&key)).flatten() {
                     Some(chunk) => known.push(Task::Known(place, Some(chunk))),
                     None => missing.push(place),
@@ -66,14 +66,15 @@ impl Job {
             match extent {
                 Extent::Absent => tasks.push(Task::Known(place, None)),
                 Extent::Part(object, bytes) if !is_container => {
-                    chunks.push((Source::Closed(object), Part::chunk(bytes, place, own)));
+                    chunks
+                        .push((RangeSource::Closed(object), ObjectRange::chunk(bytes, place, own)));
                 }
                 Extent::Part(object, bytes) if is_bare => {
                     let len = bytes.end.saturating_sub(bytes.start);
                     let layout = encoding.plain_layout(&Bytes::new(), len, &place);
                     let layout =
                         layout.map_err(|error| self.named(error, &place, &object.name()))?;
-                    plain.push((Source::Closed(object), bytes.start, layout, place));
+                    plain.push((RangeSource::Closed(object), bytes.start, layout, place));
                 }
                 extent if is_container => tasks.push(Task::Container(place, extent)),
                 extent => tasks.push(Task::Whole(place, Address { extent, encoding: own })),
@@ -88,7 +89,7 @@ impl Job {
     /// The tasks that read `parts`.
     pub fn fetches(
         &self,
-        mut parts: impl Iterator<Item = (Source, Part)>,
+        mut parts: impl Iterator<Item = (RangeSource, ObjectRange)>,
     ) -> impl Iterator<Item = Task> {
         let some_fetches = move || {
             let some: Vec<_> = parts.by_ref().take(HORIZON).collect();
@@ -140,11 +141,11 @@ impl Job {
 
     /// Reads a chunk that is a whole object.
     async fn whole(&self, place: &Place, address: Address) -> Result<()> {
-        let key = Key { owner: self.dense.id, cell: place.cell() };
+        let key = CellKey { owner: self.dense.id, cell: place.cell() };
         let Address { extent, encoding } = address;
         let encoding = encoding.as_deref().unwrap_or(&self.array().encoding);
         let source = match &extent {
-            Extent::Whole(object) => Some(Source::Closed(object.clone())),
+            Extent::Whole(object) => Some(RangeSource::Closed(object.clone())),
             _ => None,
         };
         let slot = source.as_ref().and_then(|source| self.slot(source, None, place, encoding));
@@ -169,7 +170,7 @@ impl Job {
         encoding: &Encoding,
         slot: Option<Slot<'_>>,
         keep: bool,
-    ) -> Result<Arc<Fresh<Chunk>>> {
+    ) -> Result<Arc<Fresh<CachedChunk>>> {
         let bound = encoding.stored_bound(place, self.engine().budget.largest_chunk());
         // How long strings are shows only once their chunk has been opened.
         let is_sized = !encoding.dtype.is_varlen();

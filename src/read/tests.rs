@@ -194,9 +194,9 @@ impl Case {
     }
 }
 
-type Cell = (Vec<u64>, Vec<(u64, u64)>);
+type TestCell = (Vec<u64>, Vec<(u64, u64)>);
 
-fn cells(grid: &[Vec<(u64, u64)>]) -> Vec<Cell> {
+fn cells(grid: &[Vec<(u64, u64)>]) -> Vec<TestCell> {
     let numbers: Vec<_> = grid.iter().map(|axis| (0..axis.len() as u64).collect()).collect();
     let place = |cell: &[u64]| cell.iter().zip(grid).map(|(&n, axis)| axis[n as usize]).collect();
     product(&numbers).into_iter().map(|cell| (cell.clone(), place(&cell))).collect()

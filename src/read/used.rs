@@ -40,7 +40,7 @@ pub trait Nodes: Send + Sync {
 
 /// What an object is to a read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum ObjectRole {
     Chunk,
     /// Something that an append writes again: a chunk over the array's edge, or labels.
     Appendable,
@@ -48,8 +48,8 @@ pub(super) enum Role {
     Metadata,
 }
 
-struct State {
-    objects: foldhash::HashMap<u64, (Versions, Role)>,
+struct UsedVersions {
+    objects: foldhash::HashMap<u64, (Versions, ObjectRole)>,
     /// Chunks must have been seen since the first time, and metadata since the second. Metadata
     /// also answers for what has no useful date: absent chunks, and a folder that was swapped.
     chunks_since: Time,
@@ -64,10 +64,10 @@ struct State {
 pub(super) struct Used {
     began: Time,
     nodes: Option<Arc<dyn Nodes>>,
-    state: Mutex<State>,
+    state: Mutex<UsedVersions>,
 }
 
-impl State {
+impl UsedVersions {
     fn note_metadata(&mut self, versions: &Versions) {
         let dates = versions.dates();
         self.chunks_since = self.chunks_since.max(dates.written);
@@ -77,7 +77,7 @@ impl State {
 
 impl Used {
     pub fn new(nodes: Option<Arc<dyn Nodes>>) -> Self {
-        let state = State {
+        let state = UsedVersions {
             objects: Default::default(),
             chunks_since: 0,
             metadata_since: 0,
@@ -96,11 +96,11 @@ impl Used {
         state.nodes_seen = state.nodes_seen.min(versions.confirmed());
     }
 
-    pub fn add(&self, versions: &Versions, role: Role) {
+    pub fn add(&self, versions: &Versions, role: ObjectRole) {
         let Some(identity) = versions.identity() else { return };
         let state = &mut *self.state.lock();
         state.note_metadata(versions);
-        if role == Role::Metadata {
+        if role == ObjectRole::Metadata {
             state.parts_seen = state.parts_seen.min(versions.confirmed());
         } else {
             state.metadata_since = state.metadata_since.max(versions.dates().undated);
@@ -162,8 +162,8 @@ impl Used {
                 return Ok(());
             }
             let doubtful = state.objects.values().filter_map(|(versions, role)| match role {
-                Role::Appendable if state.change == Change::Appended => None,
-                Role::Metadata => Some((versions.clone(), since.1)),
+                ObjectRole::Appendable if state.change == Change::Appended => None,
+                ObjectRole::Metadata => Some((versions.clone(), since.1)),
                 _ => Some((versions.clone(), since.0)),
             });
             (doubtful.filter(|(versions, since)| versions.confirmed() < *since).collect(), since)
@@ -173,7 +173,8 @@ impl Used {
         let mut state = self.state.lock();
         let seen = |is_metadata: bool, since: Time| {
             let objects = state.objects.values();
-            let of_kind = objects.filter(|(_, role)| (*role == Role::Metadata) == is_metadata);
+            let of_kind =
+                objects.filter(|(_, role)| (*role == ObjectRole::Metadata) == is_metadata);
             of_kind.map(|(versions, _)| versions.confirmed()).min().unwrap_or(since)
         };
         (state.chunks_seen, state.parts_seen) = (seen(false, since.0), seen(true, since.1));
@@ -188,6 +189,10 @@ async fn all_unchanged(objects: Vec<(Versions, Time)>) -> Result<bool> {
 }
 
 /// What the object of the chunk at `place` is to a read.
-pub(super) fn role(place: &Place) -> Role {
-    if place.0.iter().any(|hit| hit.inside < hit.edge) { Role::Appendable } else { Role::Chunk }
+pub(super) fn role(place: &Place) -> ObjectRole {
+    if place.0.iter().any(|hit| hit.inside < hit.edge) {
+        ObjectRole::Appendable
+    } else {
+        ObjectRole::Chunk
+    }
 }

@@ -10,10 +10,10 @@ use crate::grid::Take;
 const LISTED: u64 = 32;
 
 /// Consecutive lines of a batch, by their numbers in it.
-pub type Run = Range<usize>;
+pub type LineRun = Range<usize>;
 
 /// Consecutive lines of a take.
-pub struct Batch {
+pub struct LineBatch {
     /// Their numbers in the take, those without entries included.
     pub taken: Range<u64>,
     pub lines: Vec<Line>,
@@ -25,10 +25,11 @@ pub struct Batch {
     entry_weight: u64,
 }
 
-impl Batch {
+impl LineBatch {
     pub fn new(taken: Range<u64>, matrix: &Matrix) -> Self {
-        let entry_weight =
-            (matrix.indices.dtype.size() + matrix.info.dtype.size() + size_of::<Found>()) as u64;
+        let entry_weight = (matrix.indices.dtype.size()
+            + matrix.info.dtype.size()
+            + size_of::<SelectedEntry>()) as u64;
         Self {
             taken,
             lines: Vec::new(),
@@ -80,7 +81,7 @@ impl Batch {
     }
 
     /// The batch cut between lines, wherever its entries pass a multiple of `entries`.
-    pub fn runs(&self, entries: u64) -> impl Iterator<Item = Run> {
+    pub fn runs(&self, entries: u64) -> impl Iterator<Item = LineRun> {
         let mut end = 0;
         self.firsts.chunk_by(move |a, b| a / entries == b / entries).map(move |firsts| {
             end += firsts.len();
@@ -89,7 +90,7 @@ impl Batch {
     }
 
     /// The numbers in the take that `run` stands for, with the empty lines that follow it.
-    pub fn taken_by(&self, run: &Run) -> Range<u64> {
+    pub fn taken_by(&self, run: &LineRun) -> Range<u64> {
         let start = if run.start == 0 { self.taken.start } else { self.lines[run.start].taken };
         start..self.lines.get(run.end).map_or(self.taken.end, |line| line.taken)
     }
@@ -97,7 +98,7 @@ impl Batch {
 
 /// A selected entry.
 #[derive(Clone, Copy)]
-pub struct Found {
+pub struct SelectedEntry {
     /// Its index along its line.
     pub index: u64,
     /// Its line in the batch.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::group::Group;
-use super::matrix::{Matrix, Member, Reflection, Starts, Structure};
+use super::group::MatrixGroup;
+use super::matrix::{ComponentArray, Matrix, Reflection, Starts, Structure};
 use crate::array::{ArrayInfo, Attributes, DataType, Number, numbers, with_number};
 use crate::error::{Result, bail, ensure, excerpt};
 use crate::format::{json, unique_id};
@@ -105,7 +105,7 @@ fn structure(name: &str) -> Result<Option<Structure>> {
 }
 
 /// Cell Ranger's matrix has no attributes. It is features by cells, and holds the labels of both.
-async fn cell_ranger(group: &Group<'_>, reading: &Reading) -> Result<Option<Scheme>> {
+async fn cell_ranger(group: &MatrixGroup<'_>, reading: &Reading) -> Result<Option<Scheme>> {
     for name in ["indptr", "barcodes", "shape"] {
         if group.find(name).await?.is_none() {
             return Ok(None);
@@ -153,7 +153,7 @@ fn cooler(cooler: &Attributes) -> Result<Scheme> {
 }
 
 async fn scheme(
-    group: &Group<'_>,
+    group: &MatrixGroup<'_>,
     reading: &Reading,
     attributes: &Attributes,
 ) -> Result<Option<Scheme>> {
@@ -176,7 +176,7 @@ async fn scheme(
 
 /// The matrix that `group` holds, if it holds one.
 pub async fn matrix(
-    group: &Group<'_>,
+    group: &MatrixGroup<'_>,
     reading: &Reading,
     attributes: &Attributes,
 ) -> Result<Option<Matrix>> {
@@ -206,7 +206,7 @@ pub async fn matrix(
     let major = usize::from(scheme.by_column);
     check(&scheme, &info, &starts, &indices, &values).map_err(at_group)?;
     let constant =
-        async |member: &Member| element(reading, member, &info.dtype, &values.dtype).await;
+        async |member: &ComponentArray| element(reading, member, &info.dtype, &values.dtype).await;
     let iso = if scheme.iso && indices.len > 0 { Some(constant(&values).await?) } else { None };
     if let Some(fill) = &fill {
         info.fill = constant(fill).await?;
@@ -226,7 +226,7 @@ pub async fn matrix(
     }))
 }
 
-fn value_type(scheme: &Scheme, values: &Member) -> Result<DataType> {
+fn value_type(scheme: &Scheme, values: &ComponentArray) -> Result<DataType> {
     let (name, stored) = (&values.name, &values.dtype);
     match stored {
         DataType::Float32 if scheme.interleaved => Ok(DataType::Complex64),
@@ -246,12 +246,12 @@ fn check(
     scheme: &Scheme,
     info: &ArrayInfo,
     starts: &Starts,
-    indices: &Member,
-    values: &Member,
+    indices: &ComponentArray,
+    values: &ComponentArray,
 ) -> Result<()> {
     let count = indices.len;
-    let has = |member: &Member, wanted: u64| {
-        let Member { name, len, .. } = member;
+    let has = |member: &ComponentArray, wanted: u64| {
+        let ComponentArray { name, len, .. } = member;
         ensure!(*len == wanted, Damaged, "{name} has {len} elements, not {wanted}");
         Ok(())
     };
@@ -270,7 +270,7 @@ fn check(
         }
         Starts::PerEntry(numbers) => has(numbers, count).map(|()| (numbers, None))?,
     };
-    for Member { name, dtype, .. } in [indices, first].into_iter().chain(second) {
+    for ComponentArray { name, dtype, .. } in [indices, first].into_iter().chain(second) {
         let is_integer = dtype.is_real() && !dtype.is_float() && *dtype != DataType::Bool;
         ensure!(is_integer, Damaged, "{name} holds {dtype}, not integers");
     }
@@ -291,7 +291,7 @@ fn check(
 /// The one value that `member` holds.
 async fn element(
     reading: &Reading,
-    member: &Member,
+    member: &ComponentArray,
     dtype: &DataType,
     stored: &DataType,
 ) -> Result<Arc<[u8]>> {
@@ -305,7 +305,7 @@ async fn element(
 }
 
 /// Whole lines, about as many as share a chunk of indices.
-fn tiles(scheme: &Scheme, indices: &Member) -> Result<Vec<Axis>> {
+fn tiles(scheme: &Scheme, indices: &ComponentArray) -> Result<Vec<Axis>> {
     let (major, chunks) =
         (usize::from(scheme.by_column), indices.values.tiles()[0].chunk_count().max(1));
     let axis = |(axis, &extent): (usize, &u64)| {

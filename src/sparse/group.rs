@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use super::matrix::Member;
+use super::matrix::ComponentArray;
 use crate::error::{Error, Result, bail};
 use crate::format::{Content, Description, Probe, Tree, zarr};
 use crate::read::Dense;
 use crate::store::join;
 
-pub struct Group<'a> {
+pub struct MatrixGroup<'a> {
     pub probe: &'a Probe,
     /// The group's key in the probe's store, or what it would be if its file were a folder.
     pub key: &'a str,
     pub tree: Option<&'a Arc<dyn Tree>>,
 }
 
-impl Group<'_> {
+impl MatrixGroup<'_> {
     /// What lies at a path from the group.
     pub async fn find(&self, path: &str) -> Result<Option<Arc<Description>>> {
         let Some(mut tree) = self.tree.cloned() else {
@@ -48,7 +48,7 @@ impl Group<'_> {
     }
 
     /// An array of one axis that must be there, unless its name is empty.
-    pub async fn member(&self, path: &str) -> Result<Option<Member>> {
+    pub async fn member(&self, path: &str) -> Result<Option<ComponentArray>> {
         if path.is_empty() {
             return Ok(None);
         }
@@ -62,6 +62,12 @@ impl Group<'_> {
             bail!(Damaged, "{name}: it does not have one axis")
         };
         let (dtype, codecs) = (chunked.info.dtype.clone(), chunked.codecs.clone());
-        Ok(Some(Member { name, len, dtype, codecs, values: Arc::new(Dense::new(chunked.clone())) }))
+        Ok(Some(ComponentArray {
+            name,
+            len,
+            dtype,
+            codecs,
+            values: Arc::new(Dense::new(chunked.clone())),
+        }))
     }
 }

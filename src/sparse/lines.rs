@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::matrix::{Matrix, Member, Starts};
+use super::matrix::{ComponentArray, Matrix, Starts};
 use crate::array::{Number, numbers, with_number};
 use crate::error::{Result, ensure};
 use crate::grid::Take;
@@ -28,7 +28,7 @@ pub struct Line {
 /// Gives `each` every integer of `member`, with its position. A negative one comes as a huge one.
 async fn visit(
     reading: &Reading,
-    member: &Member,
+    member: &ComponentArray,
     mut each: impl FnMut(u64, u64) -> Result<()>,
 ) -> Result<()> {
     let mut start = 0;

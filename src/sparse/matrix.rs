@@ -11,7 +11,7 @@ use crate::grid::{Axis, Take};
 use crate::read::{Reading, SharedValues};
 
 /// One of a matrix's 1-D arrays.
-pub struct Member {
+pub struct ComponentArray {
     /// Its key, for messages.
     pub name: String,
     pub len: u64,
@@ -20,7 +20,7 @@ pub struct Member {
     pub values: SharedValues,
 }
 
-impl Member {
+impl ComponentArray {
     pub async fn read(&self, reading: &Reading, range: Range<u64>) -> Result<Slab> {
         reading.slab(&self.values, &[Take::span(range, 0)]).await
     }
@@ -29,9 +29,9 @@ impl Member {
 /// How the start of each line is stored.
 pub enum Starts {
     /// As pointers, for every line or for those in `numbers`.
-    Pointers { pointers: Member, numbers: Option<Member> },
+    Pointers { pointers: ComponentArray, numbers: Option<ComponentArray> },
     /// As the line of every entry.
-    PerEntry(Member),
+    PerEntry(ComponentArray),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,8 +62,8 @@ pub struct Matrix {
     pub major: usize,
     pub starts: Starts,
     /// Each entry's index along its line.
-    pub indices: Member,
-    pub values: Member,
+    pub indices: ComponentArray,
+    pub values: ComponentArray,
     /// The value of every entry, if there is just one.
     pub iso: Option<Arc<[u8]>>,
     /// Whether entries at one place add up, as in SciPy. If not, they are damage.

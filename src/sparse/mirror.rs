@@ -12,12 +12,12 @@ use crate::grid::Take;
 use crate::read::Reading;
 
 /// The entries of the pieces that it is given.
-struct Gathered {
+struct GatheredEntries {
     entries: Mutex<(Vec<[u64; 2]>, Vec<u8>)>,
     limit: u64,
 }
 
-impl Sink for Gathered {
+impl Sink for GatheredEntries {
     fn put(&self, _: &Piece) -> Result<()> {
         bail!(Internal, "a sparse matrix gave a dense piece")
     }
@@ -45,7 +45,7 @@ pub async fn pieces(
     sink: &dyn Sink,
 ) -> Result<()> {
     let gather = async |takes: [Take; 2], off_diagonal: bool| {
-        let gathered = Arc::new(Gathered {
+        let gathered = Arc::new(GatheredEntries {
             entries: Mutex::default(),
             limit: reading.engine.budget.largest_chunk() / 2,
         });

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub use matrix::Sparse;
 
-use self::group::Group;
+use self::group::MatrixGroup;
 use crate::error::Result;
 use crate::format::{Content, Description, Probe};
 use crate::grid::Axis;
@@ -40,7 +40,7 @@ pub async fn open(
         return stack::open(engine, probe, key, layout).await.map(Some);
     }
     let (group, reading) =
-        (Group { probe, key, tree }, Reading::for_metadata(engine, &probe.watch));
+        (MatrixGroup { probe, key, tree }, Reading::for_metadata(engine, &probe.watch));
     let Some(matrix) = describe::matrix(&group, &reading, &node.attributes).await? else {
         return Ok(None);
     };

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arithmetic;
-use super::batch::{Batch, Found, Run};
+use super::batch::{LineBatch, LineRun, SelectedEntry};
 use super::matrix::Matrix;
 use crate::array::{Number, Sink, Slab, SparsePiece, append, numbers, with_number};
 use crate::error::{Result, bail, ensure};
@@ -48,7 +48,7 @@ impl Scan {
         &self.takes[1 - self.matrix.major]
     }
 
-    pub async fn run(self: Arc<Self>, batch: Batch) -> Result<()> {
+    pub async fn run(self: Arc<Self>, batch: LineBatch) -> Result<()> {
         let (matrix, reading, budget) = (&*self.matrix, &self.reading, &self.reading.engine.budget);
         let weight = batch.weight();
         let name = &matrix.indices.name;
@@ -80,8 +80,13 @@ impl Scan {
     }
 
     /// Finds and delivers the entries of a batch that has been read, on all threads.
-    async fn share_out(self: &Arc<Self>, batch: Batch, indices: Slab, values: Slab) -> Result<()> {
-        let mut runs: Vec<Run> = batch.runs(TASK_ENTRIES).collect();
+    async fn share_out(
+        self: &Arc<Self>,
+        batch: LineBatch,
+        indices: Slab,
+        values: Slab,
+    ) -> Result<()> {
+        let mut runs: Vec<LineRun> = batch.runs(TASK_ENTRIES).collect();
         // A batch without entries still has to be covered.
         if runs.is_empty() {
             runs.push(0..0);
@@ -101,7 +106,12 @@ impl Scan {
     }
 
     /// The position of every entry of `run`, if all are selected and each has a place of its own.
-    fn whole_lines(&self, batch: &Batch, run: &Run, indices: &Slab) -> Option<Vec<[u64; 2]>> {
+    fn whole_lines(
+        &self,
+        batch: &LineBatch,
+        run: &LineRun,
+        indices: &Slab,
+    ) -> Option<Vec<[u64; 2]>> {
         let (matrix, along) = (&*self.matrix, self.along());
         let is_whole =
             along.step() == Some(1) && along.len() == matrix.info.shape[1 - matrix.major];
@@ -113,8 +123,8 @@ impl Scan {
 
     fn positions<T: Number>(
         &self,
-        batch: &Batch,
-        run: &Run,
+        batch: &LineBatch,
+        run: &LineRun,
         indices: &[u8],
     ) -> Option<Vec<[u64; 2]>> {
         let (major, along) = (self.matrix.major, self.along());
@@ -140,8 +150,8 @@ impl Scan {
     /// Gives the sink the values of `run` where they lie.
     fn deliver_all(
         &self,
-        batch: &Batch,
-        run: &Run,
+        batch: &LineBatch,
+        run: &LineRun,
         positions: &[[u64; 2]],
         values: &Slab,
     ) -> Result<()> {
@@ -159,17 +169,22 @@ impl Scan {
     }
 
     /// The selected entries, in order of line and then of index. Every index read is checked.
-    fn find(&self, batch: &Batch, run: Run, indices: &Slab) -> Result<Vec<Found>> {
+    fn find(&self, batch: &LineBatch, run: LineRun, indices: &Slab) -> Result<Vec<SelectedEntry>> {
         let member = &self.matrix.indices;
         let find = with_number!(&member.dtype, T => Self::find_as::<T>, else return Ok(Vec::new()));
         find(self, batch, run, &indices.values).map_err(|error| error.at(&member.name))
     }
 
-    fn find_as<T: Number>(&self, batch: &Batch, run: Run, indices: &[u8]) -> Result<Vec<Found>> {
+    fn find_as<T: Number>(
+        &self,
+        batch: &LineBatch,
+        run: LineRun,
+        indices: &[u8],
+    ) -> Result<Vec<SelectedEntry>> {
         let (matrix, along) = (&*self.matrix, self.along());
         let (low, wanted) = (along.source(0), along.source(0)..along.last_source() + 1);
         let (step, extent) = (along.step().unwrap_or(1), matrix.info.shape[1 - matrix.major]);
-        let mut found = Vec::<Found>::new();
+        let mut found = Vec::<SelectedEntry>::new();
         for (line, stored) in (run.start as u32..).zip(&batch.lines[run]) {
             let (len, number) = (
                 (stored.entries.end - stored.entries.start) as usize,
@@ -190,7 +205,7 @@ impl Scan {
                     })
                     && !(self.off_diagonal && index == number)
                 {
-                    found.push(Found { index, line, value: (first + n) as u32 });
+                    found.push(SelectedEntry { index, line, value: (first + n) as u32 });
                 }
             };
             if let Some((n, index)) = search::<T, _>(indices, &allowed, &wanted, keep) {
@@ -207,14 +222,14 @@ impl Scan {
     /// Covers the lines of the batch that have the numbers `covers` in the take with pieces.
     fn deliver(
         &self,
-        batch: &Batch,
+        batch: &LineBatch,
         covers: Range<u64>,
-        found: &[Found],
+        found: &[SelectedEntry],
         values: &Slab,
     ) -> Result<()> {
         let (matrix, along) = (&*self.matrix, self.along());
         let (major, item) = (matrix.major, matrix.info.dtype.size());
-        let value = |entry: &Found| {
+        let value = |entry: &SelectedEntry| {
             matrix
                 .iso
                 .as_deref()

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::describe;
-use super::group::Group;
+use super::group::MatrixGroup;
 use super::matrix::{Matrix, Sparse};
 use crate::array::{ArrayInfo, Attributes, DataType, common_type};
 use crate::error::{Result, ensure};
@@ -20,27 +20,28 @@ const SAMPLED: usize = 64;
 /// How many places are tried for them, where the store cannot list.
 const SEARCHED: usize = 4096;
 
-type Block = Arc<Fresh<Option<Arc<Matrix>>>>;
+type OpenedBlock = Arc<Fresh<Option<Arc<Matrix>>>>;
 
-struct Blocks {
+struct StackBlocks {
     probe: Probe,
     prefix: String,
     opened: FreshCache<Coords, Option<Arc<Matrix>>>,
 }
 
-impl Blocks {
+impl StackBlocks {
     fn key(&self, cell: &[u64]) -> String {
         join(&self.prefix, &format!("{}.{}", cell[0], cell[1]))
     }
 
-    async fn get(&self, engine: &Engine, cell: Coords, since: Time) -> Result<Block> {
+    async fn get(&self, engine: &Engine, cell: Coords, since: Time) -> Result<OpenedBlock> {
         let load = async {
             let (probe, key) = (self.probe.apart(), self.key(&cell));
             let mut matrix = None;
             if let Some(group) = zarr::detect(&probe, &key).await? {
                 if let Content::Folder { store, .. } = &group.content {
                     let reading = Reading::for_metadata(engine, &probe.watch);
-                    let arrays = Group { probe: &probe.on(store.clone()), key: &key, tree: None };
+                    let arrays =
+                        MatrixGroup { probe: &probe.on(store.clone()), key: &key, tree: None };
                     matrix = describe::matrix(&arrays, &reading, &group.attributes).await?;
                 }
                 ensure!(
@@ -64,7 +65,12 @@ impl Blocks {
     }
 
     /// The first few blocks that can be opened.
-    async fn sample(&self, engine: &Engine, grid: &[Axis], shape: &[u64]) -> Result<Vec<Block>> {
+    async fn sample(
+        &self,
+        engine: &Engine,
+        grid: &[Axis],
+        shape: &[u64],
+    ) -> Result<Vec<OpenedBlock>> {
         let mut cells: Vec<Coords> = match self.probe.store.list(&self.prefix).await? {
             Some(entries) => entries
                 .iter()
@@ -111,7 +117,7 @@ pub async fn open(engine: &Engine, probe: &Probe, prefix: &str, layout: &Value) 
     let (shape, grid) =
         parse().map_err(|error| error.at(probe.store.name(&join(prefix, "sparse_blocks"))))?;
     let opened = FreshCache::for_metadata(Engine::metadata_capacity(&engine.options) / 4);
-    let blocks = Blocks { probe: probe.clone(), prefix: prefix.into(), opened };
+    let blocks = StackBlocks { probe: probe.clone(), prefix: prefix.into(), opened };
     let sample = blocks.sample(engine, &grid, &shape).await?;
     // The stack is described anew when its first block changes, or while it has none.
     let lasting = || Versions::lasting(probe.store.origin().max_age);
@@ -132,7 +138,7 @@ pub async fn open(engine: &Engine, probe: &Probe, prefix: &str, layout: &Value) 
 }
 
 #[async_trait::async_trait]
-impl Parts for Blocks {
+impl Parts for StackBlocks {
     fn origin(&self) -> Origin {
         self.probe.store.origin()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::batch::Batch;
+use super::batch::LineBatch;
 use super::lines::Lines;
 use super::matrix::Matrix;
 use super::scan::Scan;
@@ -47,8 +47,8 @@ impl Matrix {
     }
 
     /// The lines of `take` from its `from`th on that fit in `most` bytes, and at least one.
-    fn batch(&self, lines: &Lines, take: &Take, from: u64, most: u64) -> Batch {
-        let mut batch = Batch::new(from..take.len(), self);
+    fn batch(&self, lines: &Lines, take: &Take, from: u64, most: u64) -> LineBatch {
+        let mut batch = LineBatch::new(from..take.len(), self);
         let (chunks, mut boundary) = (&self.indices.values.tiles()[0], u64::MAX);
         let enough = BATCH_ENTRIES.max(chunks.longest_edge().saturating_mul(4));
         while let Some(line) =

@@ -49,9 +49,9 @@ impl Version {
 }
 
 #[derive(Clone)]
-pub(super) enum Body {
+pub(super) enum BlobBody {
     File(Arc<local::OpenFile>),
-    Remote(Arc<remote::Object>),
+    Remote(Arc<remote::RemoteObject>),
     /// Everything is held.
     Memory,
 }
@@ -83,18 +83,18 @@ pub struct Blob {
     window: Range<u64>,
     /// Bytes already in memory, and their offset in the object.
     held: (u64, Bytes),
-    body: Body,
+    body: BlobBody,
 }
 
 impl Blob {
-    pub(super) fn new(name: &str, version: Version, held: (u64, Bytes), body: Body) -> Self {
+    pub(super) fn new(name: &str, version: Version, held: (u64, Bytes), body: BlobBody) -> Self {
         Self { name: name.into(), window: 0..version.size, version, held, body }
     }
 
     /// Bytes in memory, which differ from earlier ones under this name only if `tag` does.
     pub fn in_memory(name: &str, bytes: Bytes, tag: u64) -> Self {
         let version = Version::new(bytes.len() as u64, Some(SystemTime::UNIX_EPOCH), tag);
-        Self::new(name, version, (0, bytes), Body::Memory)
+        Self::new(name, version, (0, bytes), BlobBody::Memory)
     }
 
     /// The key, relative to its source.
@@ -114,7 +114,7 @@ impl Blob {
     /// When its content was written, if the store says. A copy may keep this date.
     pub fn written(&self) -> Option<SystemTime> {
         match &self.body {
-            Body::File(file) => file.modified(),
+            BlobBody::File(file) => file.modified(),
             _ => self.version.modified.filter(|&date| date > SystemTime::UNIX_EPOCH),
         }
     }
@@ -124,23 +124,23 @@ impl Blob {
     }
 
     pub fn is_remote(&self) -> bool {
-        matches!(self.body, Body::Remote(_))
+        matches!(self.body, BlobBody::Remote(_))
     }
 
     /// A digest that only these very bytes have, in any process, if their version proves that.
     pub fn identity(&self) -> Option<u128> {
         let object = match &self.body {
-            Body::Remote(object) => Some(object.id()),
+            BlobBody::Remote(object) => Some(object.id()),
             // The tag holds the inode and its times.
-            Body::File(_) => None,
-            Body::Memory => return None,
+            BlobBody::File(_) => None,
+            BlobBody::Memory => return None,
         };
         let Version { tag, conclusive, .. } = self.version;
         conclusive.then(|| super::digest((object, tag, &self.window)))
     }
 
     pub fn is_in_memory(&self) -> bool {
-        matches!(self.body, Body::Memory)
+        matches!(self.body, BlobBody::Memory)
     }
 
     pub fn merging(&self) -> Merging {
@@ -175,8 +175,8 @@ impl Blob {
     pub async fn read(&self, range: Range<u64>) -> Result<Bytes> {
         let absolute = self.absolute(range.clone())?;
         match (&self.body, self.held(&absolute)) {
-            (Body::Remote(object), None) => object.read(absolute, &self.version).await,
-            (Body::File(file), None) => {
+            (BlobBody::Remote(object), None) => object.read(absolute, &self.version).await,
+            (BlobBody::File(file), None) => {
                 file.read(absolute).await.map_err(|error| error.at(&self.name))
             }
             _ => self.read_now(range),
@@ -187,7 +187,7 @@ impl Blob {
     pub fn read_now(&self, range: Range<u64>) -> Result<Bytes> {
         let range = self.absolute(range)?;
         let bytes = match (self.held(&range), &self.body) {
-            (None, Body::File(file)) => file.read_cached(range),
+            (None, BlobBody::File(file)) => file.read_cached(range),
             (held, _) => held,
         };
         bytes.ok_or_else(|| error!(Internal, "{}: a range was used before it was read", self.name))
@@ -202,7 +202,7 @@ impl Blob {
     /// Runs `decode`, which reads only what it needs of a large file in the page cache. Anything
     /// else is first read whole.
     pub async fn lazily<T>(&self, decode: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        let is_lazy = matches!(self.body, Body::File(_)) && self.len() > 64 * KIB;
+        let is_lazy = matches!(self.body, BlobBody::File(_)) && self.len() > 64 * KIB;
         if is_lazy && let Ok(decoded) = decode(self) {
             return Ok(decoded);
         }
@@ -212,7 +212,7 @@ impl Blob {
     /// Fails if a local file was written to since it was opened. Reads that wait check themselves.
     pub fn confirm(&self) -> Result<()> {
         match &self.body {
-            Body::File(file) if file.was_written() => Err(changed(&self.name)),
+            BlobBody::File(file) if file.was_written() => Err(changed(&self.name)),
             _ => Ok(()),
         }
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use quick_cache::sync::{Cache, DefaultLifecycle, PlaceholderGuard};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use super::versions::{Failure, Time, Versions, now};
+use super::versions::{RecentFailure, Time, Versions, now};
 use crate::error::Result;
 
 /// A cached value.
@@ -54,7 +54,7 @@ pub enum Claim<'a, K, V> {
 /// A weighted, scan-resistant cache with single-flight loading.
 pub struct FreshCache<K, V> {
     entries: Cache<K, Arc<Fresh<V>>, Scales>,
-    failures: Cache<K, Failure>,
+    failures: Cache<K, RecentFailure>,
 }
 
 impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
@@ -110,9 +110,9 @@ impl<K: Eq + Hash + Clone, V> FreshCache<K, V> {
             Claim::Hit(entry) => return Ok(entry),
             Claim::Miss(guard) => guard,
         };
-        Failure::share(self.failures.get(key), began)?;
+        RecentFailure::share(self.failures.get(key), began)?;
         let loaded = load.await;
-        if let Some(failure) = Failure::of(&loaded) {
+        if let Some(failure) = RecentFailure::of(&loaded) {
             self.failures.insert(key.clone(), failure);
         }
         loaded.inspect(|entry| _ = guard.insert(entry.clone()))

@@ -11,7 +11,7 @@ use futures::future::BoxFuture;
 use super::{Blob, Origin, SharedStore, Version, Versions, Want};
 use crate::error::{Kind, Result, bail};
 
-type Check = Box<dyn Fn(&Blob) -> Result<()> + Send + Sync>;
+type VersionCheck = Box<dyn Fn(&Blob) -> Result<()> + Send + Sync>;
 
 pub struct Object {
     store: SharedStore,
@@ -20,7 +20,7 @@ pub struct Object {
     pinned: Option<(Version, Option<u128>, Versions)>,
     /// Whether its absence is damage.
     required: bool,
-    check: Option<Check>,
+    check: Option<VersionCheck>,
     _index: Option<Arc<dyn Any + Send + Sync>>,
 }
 

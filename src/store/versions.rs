@@ -32,9 +32,9 @@ fn nanoseconds(span: Duration) -> u64 {
 /// How a store failed, and when. It also ends the callers that were waiting for that attempt,
 /// which would otherwise each try in turn.
 #[derive(Clone)]
-pub(super) struct Failure(Error, Time);
+pub(super) struct RecentFailure(Error, Time);
 
-impl Failure {
+impl RecentFailure {
     pub fn of<T>(outcome: &Result<T>) -> Option<Self> {
         let error = outcome.as_ref().err()?;
         matches!(error.kind(), Kind::StoreFailed | Kind::StoreTimeout)
@@ -47,7 +47,7 @@ impl Failure {
     }
 }
 
-enum Subject {
+enum Versioned {
     /// The version is `None` if the object was absent. A cached value must not keep alive a store
     /// that nothing reads any more.
     Object {
@@ -62,7 +62,7 @@ enum Subject {
 
 /// When some objects were written.
 #[derive(Clone, Copy, Default)]
-pub struct Dates {
+pub struct ModifiedTimes {
     /// The latest time at which one was written, as far as their stores say.
     pub written: Time,
     /// The latest time at which a local one may have been moved into place, which leaves no date.
@@ -71,33 +71,40 @@ pub struct Dates {
     pub undated: Time,
 }
 
-struct Record {
-    subject: Subject,
+struct VersionRecord {
+    subject: Versioned,
     /// Tells objects apart, whatever their versions.
     id: u64,
-    dates: Dates,
+    dates: ModifiedTimes,
     max_age: u64,
     /// Unless equal versions prove that nothing changed, the time from which `max_age` counts.
     unproven: Option<Time>,
     /// When every object was last seen at its version.
     confirmed: AtomicU64,
-    checking: tokio::sync::Mutex<Option<Failure>>,
+    checking: tokio::sync::Mutex<Option<RecentFailure>>,
 }
 
 /// The objects that a value was made from. With none that can change, it is good for ever.
 #[derive(Clone, Default)]
-pub struct Versions(Option<Arc<Record>>);
+pub struct Versions(Option<Arc<VersionRecord>>);
 
 impl Versions {
-    fn new(subject: Subject, dates: Dates, max_age: u64, at: Time, unproven: Option<Time>) -> Self {
+    fn new(
+        subject: Versioned,
+        dates: ModifiedTimes,
+        max_age: u64,
+        at: Time,
+        unproven: Option<Time>,
+    ) -> Self {
         let id = match &subject {
-            Subject::Object { store, key, .. } => {
+            Versioned::Object { store, key, .. } => {
                 foldhash::quality::FixedState::default().hash_one((store.as_ptr().addr(), key))
             }
             _ => fastrand::u64(..),
         };
         let (confirmed, checking) = (at.into(), Default::default());
-        let record = || Record { subject, id, dates, max_age, unproven, confirmed, checking };
+        let record =
+            || VersionRecord { subject, id, dates, max_age, unproven, confirmed, checking };
         Self((max_age < u64::MAX).then(|| Arc::new(record())))
     }
 
@@ -113,21 +120,27 @@ impl Versions {
             max_age = 0;
         }
         let modified = version.as_ref().and_then(|version| version.modified);
-        let dates = Dates {
+        let dates = ModifiedTimes {
             // HTTP dates are cut to whole seconds, and a store's clock may be ahead of ours.
             written: modified.map_or(0, |date| time(date).saturating_add(SECOND).min(seen)),
             moved: if origin.remote { 0 } else { seen },
             undated: if modified.is_none() { seen } else { 0 },
         };
         let unproven = version.as_ref().filter(|version| !version.conclusive).map(|_| asked);
-        let subject = Subject::Object { store: Arc::downgrade(store), key: key.into(), version };
+        let subject = Versioned::Object { store: Arc::downgrade(store), key: key.into(), version };
         Ok((blob, Self::new(subject, dates, max_age, asked, unproven)))
     }
 
     /// For something that has no version, such as a listing: it just expires.
     pub fn lasting(max_age: Duration) -> Self {
         let made = now();
-        Self::new(Subject::Unversioned, Dates::default(), nanoseconds(max_age), made, Some(made))
+        Self::new(
+            Versioned::Unversioned,
+            ModifiedTimes::default(),
+            nanoseconds(max_age),
+            made,
+            Some(made),
+        )
     }
 
     /// The objects of all these.
@@ -139,16 +152,18 @@ impl Versions {
             return parts.pop().unwrap_or_default();
         }
         let records = || parts.iter().flat_map(|part| part.0.as_deref());
-        let dates = records().fold(Dates::default(), |all, Record { dates, .. }| Dates {
-            written: all.written.max(dates.written),
-            moved: all.moved.max(dates.moved),
-            undated: all.undated.max(dates.undated),
+        let dates = records().fold(ModifiedTimes::default(), |all, VersionRecord { dates, .. }| {
+            ModifiedTimes {
+                written: all.written.max(dates.written),
+                moved: all.moved.max(dates.moved),
+                undated: all.undated.max(dates.undated),
+            }
         });
         let max_age = records().map(|record| record.max_age).min().unwrap_or(u64::MAX);
         let is_proof = records().all(|record| record.unproven.is_none());
-        let unproven = records().map(Record::trusted_from).min().filter(|_| !is_proof);
+        let unproven = records().map(VersionRecord::trusted_from).min().filter(|_| !is_proof);
         let confirmed = parts.iter().map(Self::confirmed).min().unwrap_or(Time::MAX);
-        Self::new(Subject::All(parts), dates, max_age, confirmed, unproven)
+        Self::new(Versioned::All(parts), dates, max_age, confirmed, unproven)
     }
 
     /// Whether the objects are declared never to change.
@@ -159,13 +174,13 @@ impl Versions {
     /// What is recorded, and a digest of its version if it is one object.
     pub fn identity(&self) -> Option<(u64, Option<u64>)> {
         self.0.as_ref().map(|record| match &record.subject {
-            Subject::Object { version: Some(version), .. } => (record.id, Some(version.tag)),
+            Versioned::Object { version: Some(version), .. } => (record.id, Some(version.tag)),
             _ => (record.id, None),
         })
     }
 
-    pub fn dates(&self) -> Dates {
-        self.0.as_ref().map_or_else(Dates::default, |record| record.dates)
+    pub fn dates(&self) -> ModifiedTimes {
+        self.0.as_ref().map_or_else(ModifiedTimes::default, |record| record.dates)
     }
 
     /// When every object was last seen at its version.
@@ -176,7 +191,7 @@ impl Versions {
     /// The memory that this record keeps.
     pub(super) fn footprint(&self) -> u64 {
         match self.0.as_ref().map(|record| &record.subject) {
-            Some(Subject::All(parts)) => 256 * (1 + parts.len() as u64),
+            Some(Versioned::All(parts)) => 256 * (1 + parts.len() as u64),
             Some(_) => 256,
             None => 0,
         }
@@ -211,22 +226,22 @@ impl Versions {
             if is_confirmed() {
                 return Ok(true);
             }
-            Failure::share(failure.clone(), began)?;
+            RecentFailure::share(failure.clone(), began)?;
             let confirmed = record.subject.confirm(since).await;
-            *failure = Failure::of(&confirmed);
+            *failure = RecentFailure::of(&confirmed);
             Ok(confirmed?.inspect(|&at| record.confirmed.store(at, Relaxed)).is_some())
         }
         .boxed()
     }
 }
 
-impl Record {
+impl VersionRecord {
     fn trusted_from(&self) -> Time {
         self.unproven.unwrap_or_else(|| self.confirmed.load(Relaxed))
     }
 }
 
-impl Subject {
+impl Versioned {
     /// A time from `since` on at which nothing had changed, if there is one.
     async fn confirm(&self, since: Time) -> Result<Option<Time>> {
         let asked = now();

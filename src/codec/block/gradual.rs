@@ -3,19 +3,19 @@
 use bytes::{Buf, Bytes};
 use md5::{Digest, Md5};
 
-use super::{BlockHeader, Compression, LARGEST_FRAME, check_md5, frame_len};
+use super::{BlockCompression, BlockHeader, LARGEST_FRAME, check_md5, frame_len};
 use crate::codec::{le_u32, lz4, too_long};
 use crate::error::{Result, ensure, error};
 use crate::memory::Buffer;
 
 /// Collects a frame, decodes it, and hands it out.
 #[derive(Default)]
-struct Frames {
+struct FrameDecoder {
     stored: Vec<u8>,
     decoded: Bytes,
 }
 
-impl Frames {
+impl FrameDecoder {
     fn step(&mut self, input: &[u8], out: &mut [u8]) -> Result<(usize, usize)> {
         if !self.decoded.is_empty() {
             let len = self.decoded.len().min(out.len());
@@ -44,17 +44,17 @@ impl Frames {
     }
 }
 
-enum Decoder {
+enum StreamDecoder {
     Copy,
     Zlib(flate2::Decompress),
     Bzp2(bzip2::Decompress),
-    Lz4(Frames),
+    Lz4(FrameDecoder),
 }
 
 /// Decodes a block in bounded memory, from stored bytes that arrive in order.
 pub struct BlockStream {
     header: BlockHeader,
-    decoder: Decoder,
+    decoder: StreamDecoder,
     /// Whether the stored bytes may stop here.
     complete: bool,
     position: u64,
@@ -65,10 +65,10 @@ pub struct BlockStream {
 impl BlockStream {
     pub fn new(header: &BlockHeader) -> Result<Self> {
         let decoder = match header.compression()? {
-            None => Decoder::Copy,
-            Some(Compression::Zlib) => Decoder::Zlib(flate2::Decompress::new(true)),
-            Some(Compression::Bzp2) => Decoder::Bzp2(bzip2::Decompress::new(false)),
-            Some(Compression::Lz4) => Decoder::Lz4(Frames::default()),
+            None => StreamDecoder::Copy,
+            Some(BlockCompression::Zlib) => StreamDecoder::Zlib(flate2::Decompress::new(true)),
+            Some(BlockCompression::Bzp2) => StreamDecoder::Bzp2(bzip2::Decompress::new(false)),
+            Some(BlockCompression::Lz4) => StreamDecoder::Lz4(FrameDecoder::default()),
         };
         let digests = Default::default();
         Ok(Self { header: header.clone(), decoder, complete: false, position: 0, digests })
@@ -87,25 +87,25 @@ impl BlockStream {
             ((now.0 - before.0) as usize, (now.1 - before.1) as usize)
         };
         let (consumed, produced) = match &mut self.decoder {
-            Decoder::Copy => {
+            StreamDecoder::Copy => {
                 let len = input.len().min(out.len());
                 out[..len].copy_from_slice(&input[..len]);
                 self.complete = true;
                 (len, len)
             }
-            Decoder::Lz4(frames) => {
+            StreamDecoder::Lz4(frames) => {
                 let moved = frames.step(input, out)?;
                 self.complete = frames.stored.is_empty();
                 moved
             }
             _ if self.complete => (input.len(), 0),
-            Decoder::Zlib(zlib) => {
+            StreamDecoder::Zlib(zlib) => {
                 let before = (zlib.total_in(), zlib.total_out());
                 let status = zlib.decompress(input, out, flate2::FlushDecompress::None);
                 self.complete = status.map_err(|_| failure())? == flate2::Status::StreamEnd;
                 since(before, (zlib.total_in(), zlib.total_out()))
             }
-            Decoder::Bzp2(bzp2) => {
+            StreamDecoder::Bzp2(bzp2) => {
                 let before = (bzp2.total_in(), bzp2.total_out());
                 let status = bzp2.decompress(input, out);
                 self.complete = status.map_err(|_| failure())? == bzip2::Status::StreamEnd;

@@ -6,14 +6,14 @@ mod span;
 use bytes::{Buf, Bytes};
 pub use gradual::BlockStream;
 use md5::{Digest, Md5};
-pub use span::{Frame, LARGEST_FRAME, Span};
+pub use span::{Frame, FrameSpan, LARGEST_FRAME};
 
 use super::{Stored, deflate, lz4, stream, too_long};
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::memory::Buffer;
 
 #[derive(Clone, Copy, Debug)]
-enum Compression {
+enum BlockCompression {
     Zlib,
     Bzp2,
     /// Frames of a big-endian length, a little-endian decoded size and a raw block.
@@ -78,7 +78,7 @@ impl BlockHeader {
     }
 
     pub fn is_lz4(&self) -> bool {
-        matches!(self.compression(), Ok(Some(Compression::Lz4)))
+        matches!(self.compression(), Ok(Some(BlockCompression::Lz4)))
     }
 
     pub fn has_checksum(&self) -> bool {
@@ -98,12 +98,12 @@ impl BlockHeader {
         self.compression.escape_ascii().to_string().replace("\\x00", "")
     }
 
-    fn compression(&self) -> Result<Option<Compression>> {
+    fn compression(&self) -> Result<Option<BlockCompression>> {
         Ok(Some(match &self.compression {
             [0, 0, 0, 0] => return Ok(None),
-            b"zlib" => Compression::Zlib,
-            b"bzp2" => Compression::Bzp2,
-            b"lz4\0" => Compression::Lz4,
+            b"zlib" => BlockCompression::Zlib,
+            b"bzp2" => BlockCompression::Bzp2,
+            b"lz4\0" => BlockCompression::Lz4,
             _ => bail!(Unsupported, "the ASDF compression '{}' is not supported", self.label()),
         }))
     }
@@ -121,11 +121,11 @@ impl BlockHeader {
             Some(compression) => {
                 let mut out = Buffer::new(self.data_size as usize);
                 let len = match compression {
-                    Compression::Zlib => deflate::zlib(&stored, &mut out)?,
-                    Compression::Bzp2 => {
+                    BlockCompression::Zlib => deflate::zlib(&stored, &mut out)?,
+                    BlockCompression::Bzp2 => {
                         stream::read_into("bzp2", stream::bz2(&stored[..]), &mut out)?
                     }
-                    Compression::Lz4 => lz4_frames(&stored, &mut out)?,
+                    BlockCompression::Lz4 => lz4_frames(&stored, &mut out)?,
                 };
                 out.truncate(len);
                 out.freeze()

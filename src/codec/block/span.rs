@@ -35,13 +35,13 @@ impl Frame {
 /// The `len` bytes that follow the first `skip` of consecutive frames, of `stored` bytes in all.
 /// The last frame may be stored only as far as it is needed.
 #[derive(Debug)]
-pub struct Span {
+pub struct FrameSpan {
     pub skip: usize,
     pub len: usize,
     pub stored: u64,
 }
 
-impl Codec for Span {
+impl Codec for FrameSpan {
     fn bound(&self, _decoded: u64) -> u64 {
         self.stored
     }

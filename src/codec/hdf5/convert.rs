@@ -58,11 +58,11 @@ impl FloatFields {
 pub struct Conversion {
     pub from: usize,
     pub to: usize,
-    pub rule: Rule,
+    pub rule: ConversionRule,
 }
 
 #[derive(Clone, Debug)]
-pub enum Rule {
+pub enum ConversionRule {
     /// The bytes stay as they are, in their byte order.
     Copy,
     /// Whatever follows a NUL is dropped.
@@ -79,7 +79,7 @@ pub enum Rule {
 
 impl Conversion {
     pub fn is_copy(&self) -> bool {
-        matches!(self.rule, Rule::Copy)
+        matches!(self.rule, ConversionRule::Copy)
     }
 
     /// Converts whole elements into the start of `out`, and returns the length of the result.
@@ -91,26 +91,26 @@ impl Conversion {
             out[len..].fill(0);
         };
         match &self.rule {
-            Rule::Copy => out[..len].copy_from_slice(&stored[..len]),
-            Rule::Terminated => pairs.for_each(|(text, out)| {
+            ConversionRule::Copy => out[..len].copy_from_slice(&stored[..len]),
+            ConversionRule::Terminated => pairs.for_each(|(text, out)| {
                 keep(text, text.iter().position(|&byte| byte == 0).unwrap_or(text.len()), out);
             }),
-            Rule::SpacePadded => pairs.for_each(|(text, out)| {
+            ConversionRule::SpacePadded => pairs.for_each(|(text, out)| {
                 keep(text, text.iter().rposition(|&byte| byte != b' ').map_or(0, |n| n + 1), out);
             }),
-            Rule::Integer { bits, signed } => pairs.for_each(|(element, out)| {
+            ConversionRule::Integer { bits, signed } => pairs.for_each(|(element, out)| {
                 let unused = 128 - bits.precision;
                 let top = bits.word(element) >> bits.offset << unused;
                 let value = if *signed { (top as i128 >> unused) as u128 } else { top >> unused };
                 out.copy_from_slice(&value.to_le_bytes()[..self.to]);
             }),
-            Rule::Float(bits, fields) => {
+            ConversionRule::Float(bits, fields) => {
                 pairs.for_each(|(element, out)| match fields.value(bits.word(element) as u64) {
                     value if self.to == 4 => out.copy_from_slice(&(value as f32).to_le_bytes()),
                     value => out.copy_from_slice(&value.to_le_bytes()),
                 })
             }
-            Rule::Fields(fields) => pairs.for_each(|(element, out)| {
+            ConversionRule::Fields(fields) => pairs.for_each(|(element, out)| {
                 fields.iter().fold(0, |at, (part, field)| {
                     at + field.apply(&element[part.clone()], &mut out[at..])
                 });

@@ -5,7 +5,7 @@ mod convert;
 mod lzf;
 
 use bytes::Bytes;
-pub use convert::{Bits, Conversion, FloatFields, Pad, Rule};
+pub use convert::{Bits, Conversion, ConversionRule, FloatFields, Pad};
 use hdf5_reader::filters::{nbit, scaleoffset, szip};
 
 use super::{Codec, Step, room, step};

@@ -5,12 +5,12 @@ use std::cell::RefCell;
 use weezl::decode::Configuration;
 use weezl::{BitOrder, LzwStatus};
 
-use super::{Fax, Picture, Segment, lerc};
+use super::{Fax, PictureCodec, Segment, lerc};
 use crate::codec::{deflate, stream, zstd};
 use crate::error::{Result, bail, error};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Compression {
+pub enum TiffCompression {
     None,
     Lzw,
     Deflate,
@@ -23,7 +23,7 @@ pub enum Compression {
         wrapper: Wrapper,
         alpha: bool,
     },
-    Picture(Picture),
+    Picture(PictureCodec),
 }
 
 /// What a LERC blob is compressed with in turn.
@@ -34,7 +34,7 @@ pub enum Wrapper {
     Zstd,
 }
 
-impl Compression {
+impl TiffCompression {
     pub fn name(&self) -> &'static str {
         match self {
             Self::None => "none",

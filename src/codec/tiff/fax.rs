@@ -17,13 +17,13 @@ pub enum Fax {
     Group4,
 }
 
-struct Rows<'a> {
+struct FaxRows<'a> {
     rows: ChunksExactMut<'a, u8>,
     columns: u32,
     written: usize,
 }
 
-impl Decoder for Rows<'_> {
+impl Decoder for FaxRows<'_> {
     fn push_row(&mut self, changes: &[u32]) {
         let Some(row) = self.rows.next() else { return };
         row.fill(0);
@@ -55,7 +55,7 @@ impl Fax {
             cancel: None,
         };
         let rows = out.chunks_exact_mut(segment.stored_row());
-        let mut rows = Rows { rows, columns: settings.columns, written: 0 };
+        let mut rows = FaxRows { rows, columns: settings.columns, written: 0 };
         hayro_ccitt::decode(input, &mut rows, &settings)
             .map_err(|cause| error!(Damaged, "CCITT cannot decode it: {cause}"))?;
         Ok(rows.written)

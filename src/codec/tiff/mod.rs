@@ -12,9 +12,9 @@ mod sample;
 
 use std::borrow::Cow;
 
-pub use compression::{Compression, Wrapper};
+pub use compression::{TiffCompression, Wrapper};
 pub use fax::Fax;
-pub use picture::Picture;
+pub use picture::PictureCodec;
 pub use predictor::Predictor;
 pub use sample::Sample;
 
@@ -28,7 +28,7 @@ const MOST_PADDED: usize = 16 << 20;
 /// How the strips or tiles of one directory are encoded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Segment {
-    pub compression: Compression,
+    pub compression: TiffCompression,
     pub predictor: Predictor,
     pub sample: Sample,
     pub big_endian: bool,
@@ -46,7 +46,7 @@ pub struct Segment {
 
 impl Segment {
     pub fn is_uncompressed(&self) -> bool {
-        self.compression == Compression::None
+        self.compression == TiffCompression::None
     }
 
     /// Whether the stored bytes are the samples, apart from their byte order.
@@ -104,7 +104,7 @@ impl Codec for Segment {
     fn decode(&self, input: &[u8], out: &mut [u8]) -> Result<usize> {
         let row = self.row_samples().saturating_mul(self.sample.dtype().size());
         let out = room(out, row.saturating_mul(self.rows))?;
-        if let Compression::Picture(picture) = &self.compression {
+        if let TiffCompression::Picture(picture) = &self.compression {
             picture.decode(self, input, out)?;
         } else if self.sample.is_native() {
             self.restore(input, out)?;

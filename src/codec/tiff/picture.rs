@@ -21,7 +21,7 @@ use crate::memory::Buffer;
 const BLOCK: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Picture {
+pub enum PictureCodec {
     /// `tables` are shared by all segments. With `ycbcr`, colours are turned into RGB.
     Jpeg {
         tables: Bytes,
@@ -33,14 +33,14 @@ pub enum Picture {
 
 /// What a picture's header says that it holds.
 #[derive(Clone, Copy)]
-struct Frame {
+struct PictureHeader {
     rows: usize,
     columns: usize,
     /// The bytes of one pixel.
     pixel: usize,
 }
 
-impl Picture {
+impl PictureCodec {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Jpeg { .. } => "jpeg",
@@ -81,7 +81,7 @@ impl Picture {
         };
         decoder.set_options(options.jpeg_set_out_colorspace(wanted));
         let (rows, columns) = (info.height.into(), info.width.into());
-        let frame = Frame { rows, columns, pixel: wanted.num_components() };
+        let frame = PictureHeader { rows, columns, pixel: wanted.num_components() };
         frame.place(segment, out, |out| decoder.decode_into(out).map_err(|e| self.failure(e)))
     }
 
@@ -95,7 +95,7 @@ impl Picture {
         let agrees = lossy_frames(input).all(|size| size == (columns, rows));
         ensure!(agrees, Damaged, "it holds a WebP frame of another size than its canvas");
         let pixel = 3 + usize::from(decoder.has_alpha());
-        let frame = Frame { rows: rows as usize, columns: columns as usize, pixel };
+        let frame = PictureHeader { rows: rows as usize, columns: columns as usize, pixel };
         frame.place(segment, out, |out| decoder.read_image(out).map_err(|e| self.failure(e)))
     }
 
@@ -105,7 +105,7 @@ impl Picture {
         let (info, bits) = (reader.info(), segment.sample.bits());
         ensure!(info.bit_depth as usize == bits, Damaged, "it holds a PNG of another depth");
         let (rows, columns) = (info.height as usize, info.width as usize);
-        let frame = Frame { rows, columns, pixel: info.bytes_per_pixel() };
+        let frame = PictureHeader { rows, columns, pixel: info.bytes_per_pixel() };
         frame.place(segment, out, |out| {
             reader.next_frame(out).map(drop).map_err(|cause| self.failure(cause))
         })?;
@@ -132,7 +132,7 @@ fn joined<'a>(tables: &[u8], input: &'a [u8]) -> Cow<'a, [u8]> {
     }
 }
 
-impl Frame {
+impl PictureHeader {
     /// Has `decode` fill the top left corner of `out`. WebP leaves out an alpha that is opaque.
     fn place(
         self,

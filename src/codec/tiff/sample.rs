@@ -6,12 +6,12 @@ use crate::error::{Result, bail};
 /// A `SampleFormat` with a `BitsPerSample` that it can have.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sample {
-    format: Format,
+    format: SampleKind,
     bits: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Format {
+enum SampleKind {
     Unsigned,
     Signed,
     Float,
@@ -22,11 +22,11 @@ enum Format {
 impl Sample {
     pub fn new(format: u64, bits: u64) -> Result<Self> {
         let format = match (format, bits) {
-            (1 | 4, 1..=64) => Format::Unsigned,
-            (2, 1..=64) => Format::Signed,
-            (3, 16 | 24 | 32 | 64) => Format::Float,
-            (5, 32 | 64) => Format::ComplexInteger,
-            (6, 64 | 128) => Format::Complex,
+            (1 | 4, 1..=64) => SampleKind::Unsigned,
+            (2, 1..=64) => SampleKind::Signed,
+            (3, 16 | 24 | 32 | 64) => SampleKind::Float,
+            (5, 32 | 64) => SampleKind::ComplexInteger,
+            (6, 64 | 128) => SampleKind::Complex,
             _ => bail!(Unsupported, "samples of format {format} and {bits} bits are not supported"),
         };
         Ok(Self { format, bits: bits as usize })
@@ -39,20 +39,20 @@ impl Sample {
     /// The narrowest type that holds every value.
     pub fn dtype(self) -> DataType {
         match (self.format, self.bits) {
-            (Format::Unsigned, 1) => DataType::Bool,
-            (Format::Unsigned, ..=8) => DataType::UInt8,
-            (Format::Unsigned, ..=16) => DataType::UInt16,
-            (Format::Unsigned, ..=32) => DataType::UInt32,
-            (Format::Unsigned, _) => DataType::UInt64,
-            (Format::Signed, ..=8) => DataType::Int8,
-            (Format::Signed, ..=16) => DataType::Int16,
-            (Format::Signed, ..=32) => DataType::Int32,
-            (Format::Signed, _) => DataType::Int64,
-            (Format::Float, 16) => DataType::Float16,
-            (Format::Float, ..=32) => DataType::Float32,
-            (Format::Float, _) => DataType::Float64,
-            (Format::ComplexInteger, 32) | (Format::Complex, 64) => DataType::Complex64,
-            (Format::ComplexInteger | Format::Complex, _) => DataType::Complex128,
+            (SampleKind::Unsigned, 1) => DataType::Bool,
+            (SampleKind::Unsigned, ..=8) => DataType::UInt8,
+            (SampleKind::Unsigned, ..=16) => DataType::UInt16,
+            (SampleKind::Unsigned, ..=32) => DataType::UInt32,
+            (SampleKind::Unsigned, _) => DataType::UInt64,
+            (SampleKind::Signed, ..=8) => DataType::Int8,
+            (SampleKind::Signed, ..=16) => DataType::Int16,
+            (SampleKind::Signed, ..=32) => DataType::Int32,
+            (SampleKind::Signed, _) => DataType::Int64,
+            (SampleKind::Float, 16) => DataType::Float16,
+            (SampleKind::Float, ..=32) => DataType::Float32,
+            (SampleKind::Float, _) => DataType::Float64,
+            (SampleKind::ComplexInteger, 32) | (SampleKind::Complex, 64) => DataType::Complex64,
+            (SampleKind::ComplexInteger | SampleKind::Complex, _) => DataType::Complex128,
         }
     }
 
@@ -64,8 +64,8 @@ impl Sample {
     /// Reverses the bytes of each word. Packed integers have no byte order.
     pub(super) fn swap(self, stored: &mut [u8]) {
         match (self.format, self.bits) {
-            (Format::Float, 24) => stored.chunks_exact_mut(3).for_each(<[u8]>::reverse),
-            (Format::ComplexInteger, bits) => Swap::Words(bits / 16).apply(stored),
+            (SampleKind::Float, 24) => stored.chunks_exact_mut(3).for_each(<[u8]>::reverse),
+            (SampleKind::ComplexInteger, bits) => Swap::Words(bits / 16).apply(stored),
             _ => Swap::of(&self.dtype(), self.is_native()).apply(stored),
         }
     }
@@ -73,11 +73,11 @@ impl Sample {
     /// Turns one stored row into elements.
     pub(super) fn widen(self, stored: &[u8], out: &mut [u8]) {
         match (self.format, self.bits, self.dtype().size()) {
-            (Format::Float, ..) => convert(stored, out, |word| float24(word).to_le_bytes()),
-            (Format::ComplexInteger, 32, _) => {
+            (SampleKind::Float, ..) => convert(stored, out, |word| float24(word).to_le_bytes()),
+            (SampleKind::ComplexInteger, 32, _) => {
                 convert(stored, out, |word| f32::from(i16::from_le_bytes(word)).to_le_bytes());
             }
-            (Format::ComplexInteger, ..) => {
+            (SampleKind::ComplexInteger, ..) => {
                 convert(stored, out, |word| f64::from(i32::from_le_bytes(word)).to_le_bytes());
             }
             (.., 1) => self.unpack::<1>(stored, out),
@@ -99,7 +99,7 @@ impl Sample {
             held -= self.bits;
             let top = ((window >> held) as u64) << spare;
             let value = match self.format {
-                Format::Signed => (top.cast_signed() >> spare).cast_unsigned(),
+                SampleKind::Signed => (top.cast_signed() >> spare).cast_unsigned(),
                 _ => top >> spare,
             };
             element.copy_from_slice(&value.to_le_bytes()[..SIZE]);

@@ -13,9 +13,9 @@ pub struct Period {
 }
 
 /// Text that is read from the front.
-struct Cursor<'a>(&'a str);
+struct DateScanner<'a>(&'a str);
 
-impl Cursor<'_> {
+impl DateScanner<'_> {
     fn digits(&mut self) -> Option<&str> {
         let digits;
         (digits, self.0) = self.0.split_at(self.0.bytes().take_while(u8::is_ascii_digit).count());
@@ -50,7 +50,7 @@ impl Cursor<'_> {
 }
 
 /// A date's parts, from the year to as many as were written.
-struct Written {
+struct WrittenDate {
     year: i64,
     /// Month, day, hour, minute and second.
     fields: Vec<u32>,
@@ -59,9 +59,9 @@ struct Written {
     zone: i128,
 }
 
-fn read(text: &str) -> Option<Written> {
+fn read(text: &str) -> Option<WrittenDate> {
     const MARKS: [&[char]; 5] = [&['-', '/'], &['-', '/'], &['T', 't', ' ', '_'], &[':'], &[':']];
-    let mut cursor = Cursor(text.strip_prefix('-').unwrap_or(text));
+    let mut cursor = DateScanner(text.strip_prefix('-').unwrap_or(text));
     let (digits, mut fields) = (cursor.digits()?.to_owned(), Vec::new());
     // ISO 8601 also writes 20200301. Any other long number by itself is no year that was meant.
     let year = match digits.len() {
@@ -93,12 +93,12 @@ fn read(text: &str) -> Option<Written> {
     let may_have_zone = fields.len() > 2 || fields.len() == 2 && cursor.0.contains(':');
     let zone = cursor.zone().filter(|&zone| zone == 0 || may_have_zone)?;
     let year = if text.starts_with('-') { -year } else { year }.into();
-    Some(Written { year, fields, fraction, zone })
+    Some(WrittenDate { year, fields, fraction, zone })
 }
 
 impl Period {
     pub fn parse(text: &str, calendar: Calendar) -> Result<Self> {
-        let Written { year, fields, fraction, zone } = read(text.trim()).ok_or_else(|| {
+        let WrittenDate { year, fields, fraction, zone } = read(text.trim()).ok_or_else(|| {
             let examples = "2020, 2020-03, 2020-03-31 or 2020-03-31T06:00";
             error!(BadRequest, "'{}' is not a date such as {examples}", excerpt(text))
         })?;

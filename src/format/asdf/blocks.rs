@@ -26,12 +26,12 @@ fn find(bytes: &[u8], pattern: &[u8]) -> Option<usize> {
 }
 
 #[derive(Clone)]
-pub struct Block {
+pub struct BinaryBlock {
     pub start: u64,
     pub header: BlockHeader,
 }
 
-impl Block {
+impl BinaryBlock {
     pub fn data(&self) -> Range<u64> {
         let start = self.start + self.header.size;
         start..start.saturating_add(self.header.used)
@@ -39,16 +39,16 @@ impl Block {
 }
 
 /// The blocks of one version of a file.
-pub struct Blocks {
+pub struct BinaryBlocks {
     pub file: File,
-    found: Vec<Block>,
+    found: Vec<BinaryBlock>,
     /// Why the blocks after those cannot be found.
     failure: Option<Error>,
 }
 
-impl Blocks {
+impl BinaryBlocks {
     /// A block by its number, which counts from the end if it is negative.
-    pub fn get(&self, number: i64) -> Result<&Block> {
+    pub fn get(&self, number: i64) -> Result<&BinaryBlock> {
         let (name, count) = (self.file.name(), self.found.len());
         let from_end = number < 0 && self.failure.is_none();
         let position = usize::try_from(if from_end { number + count as i64 } else { number });
@@ -67,7 +67,7 @@ impl Blocks {
 }
 
 /// A file, read as far as its first block.
-pub struct Head {
+pub struct FileHead {
     file: File,
     blob: Blob,
     /// All that precedes the first block.
@@ -78,7 +78,7 @@ pub struct Head {
     hints: Option<Vec<u64>>,
 }
 
-impl Head {
+impl FileHead {
     pub async fn open(file: File) -> Result<Option<Self>> {
         let mut start = file.start();
         if !start.starts_with(b"#ASDF ") {
@@ -130,7 +130,7 @@ impl Head {
     }
 
     /// Finds the first `most` blocks.
-    pub async fn blocks(mut self, most: usize) -> Result<Blocks> {
+    pub async fn blocks(mut self, most: usize) -> Result<BinaryBlocks> {
         let (mut found, len) = (Vec::new(), self.blob.len());
         // Without its magic the first block would pass for padding, and the second for the first.
         let mut failure = find(self.split()?.1, b"\0\x30\0\0\0")
@@ -147,7 +147,7 @@ impl Head {
             match BlockHeader::parse(&bytes).and_then(|header| sized(header, len - start)) {
                 Ok(header) => {
                     let next = (start + header.size).saturating_add(header.allocated);
-                    found.push(Block { start, header });
+                    found.push(BinaryBlock { start, header });
                     start = next;
                 }
                 Err(error) => failure = Some(error.at(format_args!("block {}", found.len()))),
@@ -157,7 +157,7 @@ impl Head {
             failure = Some(error!(Damaged, "it is cut short after {} blocks", found.len()));
         }
         self.blob.confirm()?;
-        Ok(Blocks { file: self.file, found, failure })
+        Ok(BinaryBlocks { file: self.file, found, failure })
     }
 
     fn held(&self, range: &Range<u64>) -> Option<Bytes> {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use crate::array::Layout;
-use crate::codec::{Encoding, Frame, LARGEST_FRAME, Order, Span, Step};
+use crate::codec::{Encoding, Frame, FrameSpan, LARGEST_FRAME, Order, Step};
 use crate::error::{Result, ensure};
 use crate::format::kit::File;
 use crate::format::{Address, Chunked, Locator};
@@ -22,7 +22,7 @@ use crate::store::Origin;
 const SMALLEST_FRAME: u64 = 64 * KIB;
 const MOST_FRAMES: usize = 1 << 20;
 
-struct Frames {
+struct FrameLocator {
     file: File,
     /// The block's stored bytes.
     data: Range<u64>,
@@ -34,12 +34,12 @@ struct Frames {
     /// The first index of each chunk along that axis, and then its extent.
     starts: Vec<u64>,
     encoding: Encoding,
-    found: Mutex<Vec<Found>>,
+    found: Mutex<Vec<LocatedFrame>>,
 }
 
 /// A frame, with its offset in the file and among the decoded bytes.
 #[derive(Clone, Copy)]
-struct Found {
+struct LocatedFrame {
     frame: Frame,
     stored: u64,
     decoded: u64,
@@ -84,10 +84,10 @@ pub async fn split(whole: Arc<Chunked>, file: &File, data: Range<u64>) -> Result
         _ => Axis::whole(shape[axis]),
     };
     let grid: Vec<Axis> = (0..shape.len()).map(axis).collect::<Result<_>>()?;
-    let steps = vec![Step::Other(Arc::new(Span { skip: 0, len: 0, stored: 0 }))];
+    let steps = vec![Step::Other(Arc::new(FrameSpan { skip: 0, len: 0, stored: 0 }))];
     let encoding = Encoding { steps, order: Order::Packed(order), ..whole.encoding.clone() };
     let (info, codecs, layout) = (whole.info.clone(), whole.codecs.clone(), layout.clone());
-    let frames = Frames {
+    let frames = FrameLocator {
         file: file.clone(),
         data,
         whole,
@@ -107,7 +107,7 @@ pub async fn split(whole: Arc<Chunked>, file: &File, data: Range<u64>) -> Result
     }))
 }
 
-impl Frames {
+impl FrameLocator {
     /// The decoded bytes of a chunk.
     fn bytes(&self, cell: &[u64]) -> Range<u64> {
         let stride = |axis: usize| self.layout.strides[axis] as u64;
@@ -119,7 +119,7 @@ impl Frames {
     }
 
     /// Reads headers until the frames in `found` hold `len` bytes.
-    async fn extend(&self, found: &mut Vec<Found>, len: u64) -> Result<()> {
+    async fn extend(&self, found: &mut Vec<LocatedFrame>, len: u64) -> Result<()> {
         loop {
             let (stored, decoded) = found.last().map_or((self.data.start, 0), |last| {
                 (last.stored + last.frame.stored, last.decoded + last.frame.decoded)
@@ -134,13 +134,13 @@ impl Frames {
             let fits = size <= LARGEST_FRAME as u64;
             ensure!(fits, TooLarge, "an lz4 frame has {size} bytes; the limit is 64 MiB");
             ensure!(count < MOST_FRAMES, TooLarge, "a block has over {MOST_FRAMES} lz4 frames");
-            found.push(Found { frame, stored, decoded });
+            found.push(LocatedFrame { frame, stored, decoded });
         }
     }
 }
 
 #[async_trait::async_trait]
-impl Locator for Frames {
+impl Locator for FrameLocator {
     fn origin(&self) -> Origin {
         self.file.origin()
     }
@@ -155,7 +155,7 @@ impl Locator for Frames {
             let (first, last) = (holder(bytes.start), holder(bytes.end - 1));
             let stored =
                 first.stored..last.stored + last.frame.enough_for(bytes.end - last.decoded);
-            let span = Span {
+            let span = FrameSpan {
                 skip: (bytes.start - first.decoded) as usize,
                 len: (bytes.end - bytes.start) as usize,
                 stored: stored.end - stored.start,

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::Document;
-use super::yaml::{Item, Node};
+use super::yaml::{Item, YamlNode};
 use crate::array::{ArrayInfo, DataType};
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::format::zarr::fill;
 use crate::grid::volume;
 
-pub struct Inline {
+pub struct InlineArray {
     pub info: ArrayInfo,
     /// Little-endian, in C order.
     pub values: Vec<u8>,
@@ -23,7 +23,7 @@ pub fn read(
     data: &Item,
     dtype: Option<DataType>,
     shape: Option<Vec<u64>>,
-) -> Result<Inline> {
+) -> Result<InlineArray> {
     let shape = shape.unwrap_or_else(|| shape_of(data, dtype.as_ref()));
     let mut elements = Vec::new();
     flatten(data, &shape, &mut elements)?;
@@ -34,7 +34,11 @@ pub fn read(
     for item in &elements {
         write(item, &info.dtype, &mut values)?;
     }
-    Ok(Inline { info, values, nulls: elements.iter().map(|item| item.is_null().into()).collect() })
+    Ok(InlineArray {
+        info,
+        values,
+        nulls: elements.iter().map(|item| item.is_null().into()).collect(),
+    })
 }
 
 /// The lengths of the first list at each level, but for the levels inside one element.
@@ -63,17 +67,17 @@ fn flatten<'a>(item: &'a Item, shape: &[u64], elements: &mut Vec<&'a Item>) -> R
 
 /// The narrowest of the standard's types that holds every element.
 fn type_of(elements: &[&Item]) -> DataType {
-    let any = |test: fn(&Node) -> bool| elements.iter().any(|item| test(&item.node));
+    let any = |test: fn(&YamlNode) -> bool| elements.iter().any(|item| test(&item.node));
     let characters = |item: &&Item| match &item.node {
-        Node::Plain(Value::String(text)) => Some(text.chars().count() as u32),
+        YamlNode::Plain(Value::String(text)) => Some(text.chars().count() as u32),
         _ => None,
     };
     match elements.iter().filter_map(characters).max() {
         Some(longest) => DataType::Utf32(longest.max(1)),
-        None if any(|node| matches!(node, Node::Complex(..))) => DataType::Complex128,
-        None if any(|node| matches!(node, Node::Float(_))) => DataType::Float64,
-        None if any(|node| matches!(node, Node::Plain(Value::Number(_)))) => DataType::Int64,
-        None if any(|node| matches!(node, Node::Plain(Value::Bool(_)))) => DataType::Bool,
+        None if any(|node| matches!(node, YamlNode::Complex(..))) => DataType::Complex128,
+        None if any(|node| matches!(node, YamlNode::Float(_))) => DataType::Float64,
+        None if any(|node| matches!(node, YamlNode::Plain(Value::Number(_)))) => DataType::Int64,
+        None if any(|node| matches!(node, YamlNode::Plain(Value::Bool(_)))) => DataType::Bool,
         None => DataType::Float64,
     }
 }
@@ -82,11 +86,11 @@ fn type_of(elements: &[&Item]) -> DataType {
 pub fn write(item: &Item, dtype: &DataType, out: &mut Vec<u8>) -> Result<()> {
     let invalid = || error!(Damaged, "{} is not a valid {dtype}", excerpt(item.to_json()));
     match (dtype, &item.node) {
-        (DataType::PaddedBytes(_), Node::Plain(Value::String(text))) => {
+        (DataType::PaddedBytes(_), YamlNode::Plain(Value::String(text))) => {
             let padding = dtype.size().checked_sub(text.len()).ok_or_else(invalid)?;
             out.extend(text.bytes().chain(std::iter::repeat_n(0, padding)));
         }
-        (DataType::Record(fields), Node::List(items)) => {
+        (DataType::Record(fields), YamlNode::List(items)) => {
             ensure!(items.len() == fields.len(), Damaged, "{}", invalid());
             for (field, item) in fields.iter().zip(items) {
                 let mut elements = Vec::new();
@@ -94,7 +98,7 @@ pub fn write(item: &Item, dtype: &DataType, out: &mut Vec<u8>) -> Result<()> {
                 elements.iter().try_for_each(|element| write(element, &field.dtype, out))?;
             }
         }
-        (_, Node::List(_) | Node::Map(_)) => bail!(Damaged, "{}", invalid()),
+        (_, YamlNode::List(_) | YamlNode::Map(_)) => bail!(Damaged, "{}", invalid()),
         _ => out.extend(fill::parse(&item.to_json(), dtype).map_err(|_| invalid())?),
     }
     Ok(())

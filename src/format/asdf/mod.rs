@@ -16,8 +16,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::{FutureExt, StreamExt};
 
-use self::blocks::{Blocks, Head};
-use self::yaml::{Item, Node, Tag};
+use self::blocks::{BinaryBlocks, FileHead};
+use self::yaml::{Item, YamlNode, YamlTag};
 use super::{Content, Description, kit};
 use crate::array::Attributes;
 use crate::error::{Result, ensure};
@@ -28,7 +28,7 @@ const AT_ONCE: usize = 32;
 
 /// What the arrays of one file are described from.
 struct Document {
-    blocks: Arc<Blocks>,
+    blocks: Arc<BinaryBlocks>,
     /// The bytes of inline values and chunk maps that the description holds.
     held: AtomicU64,
 }
@@ -47,21 +47,21 @@ impl Document {
         Ok(())
     }
 
-    async fn array(&self, item: &Item) -> Described {
+    async fn array(&self, item: &Item) -> DescribedItem {
         let described = match item.tag {
-            Tag::Zarr => zarr::describe(self, item).await,
+            YamlTag::Zarr => zarr::describe(self, item).await,
             _ => ndarray::describe(self, item).await,
         };
         described.map(Arc::new).map_err(|error| error.at(self.blocks.file.name()))
     }
 }
 
-type Described = Result<Arc<Description>>;
+type DescribedItem = Result<Arc<Description>>;
 
 /// The root of `file`, if it is an ASDF file.
 pub async fn open(file: kit::File) -> Result<Option<Description>> {
     let limit = file.limit();
-    let Some(head) = Head::open(file).await? else { return Ok(None) };
+    let Some(head) = FileHead::open(file).await? else { return Ok(None) };
     let root = yaml::parse(head.tree()?, limit)?;
     let blocks = Arc::new(head.blocks(usize::MAX).await?);
     let file = Document { blocks, held: AtomicU64::new(0) };
@@ -101,7 +101,7 @@ fn find_arrays<'a>(parent: &'a Item, found: &mut HashMap<usize, &'a Item>) {
     }
 }
 
-fn group(parent: &Item, arrays: &HashMap<usize, Described>) -> Description {
+fn group(parent: &Item, arrays: &HashMap<usize, DescribedItem>) -> Description {
     let (mut attributes, mut children) =
         (Attributes::from_iter(parent.tag_member()), BTreeMap::new());
     for (name, item) in parent.children() {
@@ -130,7 +130,7 @@ fn path_part(key: &str) -> String {
 
 /// The members of a mapping as JSON, without those named in `except`.
 fn members(item: &Item, except: &[&str]) -> Attributes {
-    let Node::Map(entries) = &item.node else { return Attributes::new() };
+    let YamlNode::Map(entries) = &item.node else { return Attributes::new() };
     let wanted = entries.iter().filter(|(name, _)| !except.contains(&name.as_str()));
     wanted.map(|(name, member)| (name.clone(), member.to_json())).collect()
 }

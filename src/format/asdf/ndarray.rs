@@ -6,8 +6,8 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::blocks::{Blocks, Head};
-use super::yaml::{Item, Node};
+use super::blocks::{BinaryBlocks, FileHead};
+use super::yaml::{Item, YamlNode};
 use super::{Document, FORMAT, datatype, frames, inline, members};
 use crate::array::{ArrayInfo, Attributes, DataType, Layout, Swap};
 use crate::codec::{BlockHeader, Encoding, Order};
@@ -17,7 +17,7 @@ use crate::format::{Chunked, Content, Description, Inline, Locator, Mask, json};
 use crate::grid::{Axis, MAX_EXTENT, volume};
 
 /// Elements in a block.
-struct View {
+struct BlockView {
     info: ArrayInfo,
     swap: Swap,
     layout: Layout,
@@ -27,7 +27,7 @@ struct View {
     block: Option<(File, Range<u64>)>,
 }
 
-impl View {
+impl BlockView {
     fn in_memory(file: &Document, info: ArrayInfo, values: Vec<u8>) -> Self {
         let layout = Layout::c_order(&info.shape, info.dtype.size());
         let header = BlockHeader::plain(values.len() as u64);
@@ -89,7 +89,7 @@ pub async fn describe(file: &Document, item: &Item) -> Result<Description> {
 }
 
 async fn mask(file: &Document, given: &Item, array: &ArrayInfo) -> Result<Option<Mask>> {
-    if matches!(given.node, Node::List(_) | Node::Map(_)) {
+    if matches!(given.node, YamlNode::List(_) | YamlNode::Map(_)) {
         let flags = view(file, given).await?.0.broadcast(&array.shape)?;
         return Ok(Some(Mask::Array(flags.chunked().await?)));
     }
@@ -99,7 +99,7 @@ async fn mask(file: &Document, given: &Item, array: &ArrayInfo) -> Result<Option
 }
 
 /// The values of an ndarray, and which of them are null if any is.
-async fn view(file: &Document, item: &Item) -> Result<(View, Option<View>)> {
+async fn view(file: &Document, item: &Item) -> Result<(BlockView, Option<BlockView>)> {
     let members = members(item, &["data", "mask"]);
     let Some(data) = item.as_list().map(|_| item).or_else(|| item.get("data")) else {
         return Ok((stored(file, &members).await?, None));
@@ -108,15 +108,15 @@ async fn view(file: &Document, item: &Item) -> Result<(View, Option<View>)> {
     let dtype = dtype.transpose()?.map(|(dtype, _)| dtype);
     // The `*` of a stream says nothing that the lists do not.
     let shape = json::optional(&members, "shape").ok().flatten();
-    let inline::Inline { info, values, nulls } = inline::read(file, data, dtype, shape)?;
+    let inline::InlineArray { info, values, nulls } = inline::read(file, data, dtype, shape)?;
     let flags = ArrayInfo::new(info.shape.clone(), DataType::Bool)?;
     Ok((
-        View::in_memory(file, info, values),
-        nulls.contains(&1).then(|| View::in_memory(file, flags, nulls)),
+        BlockView::in_memory(file, info, values),
+        nulls.contains(&1).then(|| BlockView::in_memory(file, flags, nulls)),
     ))
 }
 
-async fn stored(file: &Document, members: &Attributes) -> Result<View> {
+async fn stored(file: &Document, members: &Attributes) -> Result<BlockView> {
     let (blocks, number) = match json::required(members, "source")? {
         Value::String(uri) => (external(file, &uri).await?, 0),
         number => (file.blocks.clone(), json::typed(number)?),
@@ -142,7 +142,7 @@ async fn stored(file: &Document, members: &Attributes) -> Result<View> {
     let layout = layout(&info, offset, strides, len)?;
     let data = block.data();
     let locator = blocks.file.locator(move |file, _| Ok(file.address(data.clone())));
-    Ok(View {
+    Ok(BlockView {
         info,
         swap,
         layout,
@@ -179,7 +179,7 @@ fn layout(info: &ArrayInfo, offset: u64, strides: Option<Vec<i64>>, len: u64) ->
 }
 
 /// The first block of the file that `uri` names.
-async fn external(file: &Document, uri: &str) -> Result<Arc<Blocks>> {
+async fn external(file: &Document, uri: &str) -> Result<Arc<BinaryBlocks>> {
     let reference = match uri.contains("://") {
         true => uri.into(),
         false => percent_decode_str(uri).decode_utf8_lossy(),
@@ -188,7 +188,7 @@ async fn external(file: &Document, uri: &str) -> Result<Arc<Blocks>> {
     let missing = || error!(Damaged, "this external block is missing, or is not in an ASDF file");
     let first = async {
         let other = own.follow(own.watch(), &reference).await?.ok_or_else(missing)?;
-        let blocks = Head::open(other.clone()).await?.ok_or_else(missing)?.blocks(1).await?;
+        let blocks = FileHead::open(other.clone()).await?.ok_or_else(missing)?.blocks(1).await?;
         other.release_start().await.map(|()| Arc::new(blocks))
     };
     first.await.map_err(|error| error.at(excerpt(reference.rsplit('/').next().unwrap_or_default())))

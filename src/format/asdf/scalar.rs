@@ -2,29 +2,29 @@
 
 use serde_json::Value;
 
-use super::yaml::Node;
+use super::yaml::YamlNode;
 
 /// The value of `text`, which is `plain` unless it was quoted. Dates stay text.
-pub fn resolve(text: &str, plain: bool, tag: &str) -> Node {
+pub fn resolve(text: &str, plain: bool, tag: &str) -> YamlNode {
     let resolved = match tag.strip_prefix("tag:yaml.org,2002:") {
-        Some("float") => float(text).or_else(|| text.parse().ok()).map(Node::Float),
+        Some("float") => float(text).or_else(|| text.parse().ok()).map(YamlNode::Float),
         Some("null" | "bool" | "int") => implicit(text),
         None if tag.ends_with("core/complex") => complex(text),
         None if plain && tag.is_empty() => implicit(text),
         _ => None,
     };
-    resolved.unwrap_or_else(|| Node::Plain(text.into()))
+    resolved.unwrap_or_else(|| YamlNode::Plain(text.into()))
 }
 
-fn implicit(text: &str) -> Option<Node> {
-    Some(Node::Plain(match text {
+fn implicit(text: &str) -> Option<YamlNode> {
+    Some(YamlNode::Plain(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => true.into(),
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => false.into(),
         _ => match integer(text).map(serde_json::Number::from_i128) {
             // One past 64 bits stays text, which keeps every digit.
             Some(number) => number?.into(),
-            None => return float(text).map(Node::Float),
+            None => return float(text).map(YamlNode::Float),
         },
     }))
 }
@@ -77,15 +77,15 @@ fn float(text: &str) -> Option<f64> {
 }
 
 /// `1.5`, `2j` or `(1.5-2e-3j)`, where `i` may stand for `j`.
-fn complex(text: &str) -> Option<Node> {
+fn complex(text: &str) -> Option<YamlNode> {
     let text = text.trim_matches(['(', ')', ' ']);
     let Some(parts) = text.strip_suffix(['j', 'J', 'i', 'I']) else {
-        return Some(Node::Complex(text.parse().ok()?, 0.0));
+        return Some(YamlNode::Complex(text.parse().ok()?, 0.0));
     };
     let mut signs = parts.rmatch_indices(['-', '+']).map(|(at, _)| at);
     let (re, im) = match signs.find(|&at| at > 0 && !parts[..at].ends_with(['e', 'E'])) {
         Some(at) => parts.split_at(at),
         None => ("0", parts),
     };
-    Some(Node::Complex(re.parse().ok()?, im.parse().ok()?))
+    Some(YamlNode::Complex(re.parse().ok()?, im.parse().ok()?))
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::yaml::{Item, Node};
-use super::{Described, FORMAT, address, members};
+use super::yaml::{Item, YamlNode};
+use super::{DescribedItem, FORMAT, address, members};
 use crate::array::{ArrayInfo, Attributes, DataType, Field, Layout, Swap};
 use crate::codec::{Encoding, Order};
 use crate::error::Result;
@@ -14,13 +14,13 @@ use crate::grid::Axis;
 /// The columns of `table` that are arrays, with their names. None unless it is a table.
 pub fn columns<'a>(
     table: &'a Item,
-    arrays: &'a HashMap<usize, Described>,
-) -> impl Iterator<Item = (&'a str, Described)> {
+    arrays: &'a HashMap<usize, DescribedItem>,
+) -> impl Iterator<Item = (&'a str, DescribedItem)> {
     let is_table = table.spelled_tag.as_ref().is_some_and(|tag| tag.contains("/table-"));
     let list = move |name| table.get(name).filter(|_| is_table).and_then(Item::as_list);
     list("columns").unwrap_or_default().iter().enumerate().filter_map(move |(n, column)| {
         let listed = list("colnames").and_then(|names| names.get(n)).map(|name| &**name);
-        let Node::Plain(name) = &listed.or(column.get("name"))?.node else { return None };
+        let YamlNode::Plain(name) = &listed.or(column.get("name"))?.node else { return None };
         // A quantity is its own array. A column has it in `data`, and a time in `value`.
         let mut inner = ["data", "value"].into_iter().filter(|_| !column.is_array());
         let described = match inner.find_map(|key| Some((key, column.get(key)?))) {

@@ -19,7 +19,7 @@ const ITEM_BYTES: u64 = 128;
 
 /// The tags that change how an item is read. Any other is looked through.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tag {
+pub enum YamlTag {
     Other,
     Ndarray,
     Zarr,
@@ -28,23 +28,23 @@ pub enum Tag {
     Ordered,
 }
 
-pub enum Node {
+pub enum YamlNode {
     /// Null, a boolean, an integer or text.
     Plain(Value),
     Float(f64),
     Complex(f64, f64),
     List(Vec<Arc<Item>>),
     /// No key is repeated.
-    Map(Entries),
+    Map(YamlEntries),
 }
 
-type Entries = Vec<(String, Arc<Item>)>;
+type YamlEntries = Vec<(String, Arc<Item>)>;
 
 pub struct Item {
-    pub tag: Tag,
+    pub tag: YamlTag,
     /// The full name of a mapping's tag, unless that is one of YAML's own.
     pub spelled_tag: Option<Box<str>>,
-    pub node: Node,
+    pub node: YamlNode,
     /// Whether it is an array, or has one somewhere inside.
     pub has_arrays: bool,
     /// The bytes and the levels that it has with its aliases expanded.
@@ -53,19 +53,19 @@ pub struct Item {
 }
 
 impl Item {
-    fn new(tag: Tag, spelled_tag: Option<Box<str>>, node: Node) -> Result<Arc<Self>> {
+    fn new(tag: YamlTag, spelled_tag: Option<Box<str>>, node: YamlNode) -> Result<Arc<Self>> {
         let mut weight = ITEM_BYTES + spelled_tag.as_ref().map_or(0, |tag| tag.len() as u64);
         let mut depth = 0;
-        let mut has_arrays = matches!(tag, Tag::Ndarray | Tag::Zarr);
+        let mut has_arrays = matches!(tag, YamlTag::Ndarray | YamlTag::Zarr);
         let mut count = |key: &str, inner: &Self| {
             weight += key.len() as u64 + inner.weight;
             depth = depth.max(inner.depth + 1);
             has_arrays |= inner.has_arrays;
         };
         match &node {
-            Node::List(items) => items.iter().for_each(|inner| count("", inner)),
-            Node::Map(entries) => entries.iter().for_each(|(key, inner)| count(key, inner)),
-            Node::Plain(Value::String(text)) => weight += text.len() as u64,
+            YamlNode::List(items) => items.iter().for_each(|inner| count("", inner)),
+            YamlNode::Map(entries) => entries.iter().for_each(|(key, inner)| count(key, inner)),
+            YamlNode::Plain(Value::String(text)) => weight += text.len() as u64,
             _ => {}
         }
         check_depth(depth)?;
@@ -73,31 +73,31 @@ impl Item {
     }
 
     pub fn get(&self, name: &str) -> Option<&Self> {
-        let Node::Map(entries) = &self.node else { return None };
+        let YamlNode::Map(entries) = &self.node else { return None };
         entries.iter().find(|entry| entry.0 == name).map(|entry| &*entry.1)
     }
 
     /// The array inside a quantity, which is a `value` and its `unit`.
     pub fn quantity(&self) -> Option<&Self> {
-        let wraps = self.tag == Tag::Quantity && self.get("unit").is_some();
-        self.get("value").filter(|value| wraps && value.tag == Tag::Ndarray)
+        let wraps = self.tag == YamlTag::Quantity && self.get("unit").is_some();
+        self.get("value").filter(|value| wraps && value.tag == YamlTag::Ndarray)
     }
 
     pub fn is_array(&self) -> bool {
-        matches!(self.tag, Tag::Ndarray | Tag::Zarr) || self.quantity().is_some()
+        matches!(self.tag, YamlTag::Ndarray | YamlTag::Zarr) || self.quantity().is_some()
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.node, Node::Plain(Value::Null))
+        matches!(self.node, YamlNode::Plain(Value::Null))
     }
 
     pub fn as_list(&self) -> Option<&[Arc<Self>]> {
-        if let Node::List(items) = &self.node { Some(items) } else { None }
+        if let YamlNode::List(items) = &self.node { Some(items) } else { None }
     }
 
     /// The entries of a mapping, or the items of a list named by position.
     pub fn children(&self) -> impl Iterator<Item = (String, &Self)> {
-        let entries = if let Node::Map(entries) = &self.node { &entries[..] } else { &[] };
+        let entries = if let YamlNode::Map(entries) = &self.node { &entries[..] } else { &[] };
         let items = self.as_list().unwrap_or_default().iter().enumerate();
         let named = entries.iter().map(|(name, item)| (name.clone(), &**item));
         named.chain(items.map(|(position, item)| (position.to_string(), &**item)))
@@ -110,11 +110,11 @@ impl Item {
 
     pub fn to_json(&self) -> Value {
         match &self.node {
-            Node::Plain(value) => value.clone(),
-            Node::Float(number) => json::float(*number),
-            Node::Complex(re, im) => [json::float(*re), json::float(*im)].into(),
-            Node::List(items) => items.iter().map(|item| item.to_json()).collect(),
-            Node::Map(_) => {
+            YamlNode::Plain(value) => value.clone(),
+            YamlNode::Float(number) => json::float(*number),
+            YamlNode::Complex(re, im) => [json::float(*re), json::float(*im)].into(),
+            YamlNode::List(items) => items.iter().map(|item| item.to_json()).collect(),
+            YamlNode::Map(_) => {
                 let members = self.children().map(|(name, item)| (name, item.to_json()));
                 self.tag_member().into_iter().chain(members).collect()
             }
@@ -137,20 +137,20 @@ fn tag_name(tag: Option<&saphyr_parser::Tag>) -> String {
     full.rsplit_once('-').map_or(&*full, |(name, _)| name).into()
 }
 
-fn known_tag(name: &str) -> Tag {
+fn known_tag(name: &str) -> YamlTag {
     match name {
-        "tag:stsci.edu:asdf/core/ndarray" | "!core/ndarray" => Tag::Ndarray,
-        "tag:yaml.org,2002:omap" => Tag::Ordered,
-        _ if name.ends_with("/tags/zarr") => Tag::Zarr,
-        _ if name.ends_with("/quantity") => Tag::Quantity,
-        _ => Tag::Other,
+        "tag:stsci.edu:asdf/core/ndarray" | "!core/ndarray" => YamlTag::Ndarray,
+        "tag:yaml.org,2002:omap" => YamlTag::Ordered,
+        _ if name.ends_with("/tags/zarr") => YamlTag::Zarr,
+        _ if name.ends_with("/quantity") => YamlTag::Quantity,
+        _ => YamlTag::Other,
     }
 }
 
 /// A list or a mapping that has not ended yet. A mapping's keys and values alternate.
 struct Open {
     anchor: usize,
-    tag: Tag,
+    tag: YamlTag,
     spelled_tag: Option<Box<str>>,
     items: Vec<Arc<Item>>,
     /// The positions in `items` of each `<<`.
@@ -158,15 +158,15 @@ struct Open {
 }
 
 impl Open {
-    fn into_list(self) -> Result<Node> {
+    fn into_list(self) -> Result<YamlNode> {
         Ok(match self.tag {
-            Tag::Ordered => Node::Map(first_of_each(entries_of(&self.items)?)),
-            _ => Node::List(self.items),
+            YamlTag::Ordered => YamlNode::Map(first_of_each(entries_of(&self.items)?)),
+            _ => YamlNode::List(self.items),
         })
     }
 
     /// A mapping's own keys override merged ones, and an earlier merge overrides a later.
-    fn into_map(self) -> Result<Node> {
+    fn into_map(self) -> Result<YamlNode> {
         let (mut own, mut merged) = (Vec::new(), Vec::new());
         for (n, [key, value]) in self.items.as_chunks().0.iter().enumerate() {
             if self.merges.binary_search(&(2 * n)).is_err() {
@@ -188,14 +188,14 @@ impl Open {
         own.reverse();
         let mut own = first_of_each(own);
         own.reverse();
-        Ok(Node::Map(first_of_each([own, merged].concat())))
+        Ok(YamlNode::Map(first_of_each([own, merged].concat())))
     }
 }
 
-fn entries_of(mappings: &[Arc<Item>]) -> Result<Entries> {
+fn entries_of(mappings: &[Arc<Item>]) -> Result<YamlEntries> {
     let mut all = Vec::new();
     for mapping in mappings {
-        let Node::Map(entries) = &mapping.node else {
+        let YamlNode::Map(entries) = &mapping.node else {
             bail!(Damaged, "its tree merges something that is not a mapping");
         };
         all.extend_from_slice(entries);
@@ -203,7 +203,7 @@ fn entries_of(mappings: &[Arc<Item>]) -> Result<Entries> {
     Ok(all)
 }
 
-fn first_of_each(mut entries: Entries) -> Entries {
+fn first_of_each(mut entries: YamlEntries) -> YamlEntries {
     let mut seen = HashSet::new();
     entries.retain(|(name, _)| seen.insert(name.clone()));
     entries
@@ -211,7 +211,7 @@ fn first_of_each(mut entries: Entries) -> Entries {
 
 /// The first document of `text`, or null if there is none. Its items may weigh up to `limit`.
 pub fn parse(text: &str, limit: u64) -> Result<Arc<Item>> {
-    let null = || Item::new(Tag::Other, None, Node::Plain(Value::Null));
+    let null = || Item::new(YamlTag::Other, None, YamlNode::Plain(Value::Null));
     let (mut open, mut anchors) = (Vec::<Open>::new(), HashMap::<usize, Arc<Item>>::new());
     let (mut aliased, mut room) = (0, limit / ITEM_BYTES);
     for event in Parser::new_from_str(text) {
@@ -246,7 +246,7 @@ pub fn parse(text: &str, limit: u64) -> Result<Arc<Item>> {
                     parent.merges.push(parent.items.len());
                 }
                 let node = scalar::resolve(&text, plain, &tag_name(tag.as_deref()));
-                (anchor, Item::new(Tag::Other, None, node)?)
+                (anchor, Item::new(YamlTag::Other, None, node)?)
             }
             // An item that refers to one around it would never end, so the reference is null.
             Event::Alias(anchor) => {

@@ -15,13 +15,13 @@ pub const BLOCK: u64 = 2880;
 const CARD: usize = 80;
 const MOST_AXES: u64 = 999;
 
-pub struct Header {
+pub struct FitsHeader {
     pub cards: Attributes,
     /// Where the data begins.
     pub end: u64,
 }
 
-impl Header {
+impl FitsHeader {
     pub async fn read(file: &File, start: u64) -> Result<Self> {
         let (mut cards, mut at, limit) = (Cards::default(), start, file.limit());
         loop {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::FORMAT;
-use super::header::Header;
+use super::header::FitsHeader;
 use crate::array::{ArrayInfo, Attributes, DataType, Swap};
 use crate::codec::{Encoding, Order};
 use crate::error::{Result, bail};
@@ -13,7 +13,7 @@ use crate::format::kit::File;
 use crate::format::{Chunked, Content, Description, Mask};
 use crate::grid::volume;
 
-pub fn stored_type(header: &Header, keyword: &str) -> Result<DataType> {
+pub fn stored_type(header: &FitsHeader, keyword: &str) -> Result<DataType> {
     Ok(match header.integer(keyword) {
         Some(8) => DataType::UInt8,
         Some(16) => DataType::Int16,
@@ -33,7 +33,7 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    pub fn of(header: &Header, scale: &str, zero: &str) -> Result<Self> {
+    pub fn of(header: &FitsHeader, scale: &str, zero: &str) -> Result<Self> {
         let (scale, zero) = (header.float(scale)?, header.float(zero)?);
         Ok(Self { scale: scale.unwrap_or(1.0), zero: zero.unwrap_or(0.0) })
     }
@@ -65,7 +65,7 @@ pub struct Pixels {
 }
 
 impl Pixels {
-    pub fn of(header: &Header, bitpix: &str, blank: Option<i64>) -> Result<Self> {
+    pub fn of(header: &FitsHeader, bitpix: &str, blank: Option<i64>) -> Result<Self> {
         let stored = stored_type(header, bitpix)?;
         let scaling = Scaling::of(header, "BSCALE", "BZERO")?;
         let dtype = scaling.other_sign(&stored).unwrap_or(stored.clone());
@@ -105,12 +105,12 @@ pub fn integers(stored: &DataType) -> Option<std::ops::RangeInclusive<i64>> {
 }
 
 /// A unit without data is a group that holds only its header.
-pub fn header_only(header: Header) -> Description {
+pub fn header_only(header: FitsHeader) -> Description {
     let content = Content::Tree(Arc::new(BTreeMap::new()));
     Description { format: FORMAT, attributes: header.cards, content }
 }
 
-pub fn describe(file: &File, header: Header) -> Result<Description> {
+pub fn describe(file: &File, header: FitsHeader) -> Result<Description> {
     let shape = header.shape("NAXIS")?;
     if shape.is_empty() {
         return Ok(header_only(header));

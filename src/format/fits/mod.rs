@@ -12,7 +12,7 @@ mod tiles;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use header::{BLOCK, Header};
+use header::{BLOCK, FitsHeader};
 use tokio::sync::Mutex;
 
 use super::contiguous::within;
@@ -30,13 +30,13 @@ pub async fn open(file: File) -> Result<Option<Description>> {
     if !file.start().strip_prefix(b"SIMPLE").is_some_and(is_assigned) {
         return Ok(None);
     }
-    let header = Header::read(&file, 0).await?;
-    let scanned = Mutex::new(vec![Unit::of(0, &header)?]);
-    let content = Content::Tree(Arc::new(Units { file, scanned }));
+    let header = FitsHeader::read(&file, 0).await?;
+    let scanned = Mutex::new(vec![Hdu::of(0, &header)?]);
+    let content = Content::Tree(Arc::new(Hdus { file, scanned }));
     Ok(Some(Description { format: FORMAT, attributes: header.cards, content }))
 }
 
-struct Unit {
+struct Hdu {
     start: u64,
     /// Where its data ends, before the padding.
     end: u64,
@@ -44,8 +44,8 @@ struct Unit {
     version: i64,
 }
 
-impl Unit {
-    fn of(start: u64, header: &Header) -> Result<Self> {
+impl Hdu {
+    fn of(start: u64, header: &FitsHeader) -> Result<Self> {
         let is_usable = |name: &&str| {
             let is_position = name.bytes().all(|byte| byte.is_ascii_digit());
             !is_position && !name.starts_with('.') && !name.contains(['/', '\\', ','])
@@ -68,13 +68,13 @@ impl Unit {
     }
 }
 
-struct Units {
+struct Hdus {
     file: File,
     /// The first units of the file; at least one.
-    scanned: Mutex<Vec<Unit>>,
+    scanned: Mutex<Vec<Hdu>>,
 }
 
-impl Units {
+impl Hdus {
     async fn find(&self, name: &str) -> Result<Option<Arc<Description>>> {
         let mut units = self.scanned.lock().await;
         let mut position = 0;
@@ -86,12 +86,12 @@ impl Units {
         }
         let start = units[position].start;
         drop(units);
-        let described = describe(&self.file, Header::read(&self.file, start).await?);
+        let described = describe(&self.file, FitsHeader::read(&self.file, start).await?);
         described.map(|unit| Some(Arc::new(unit))).map_err(|e| e.at(format!("HDU {position}")))
     }
 
     /// Adds the next unit, unless there is none.
-    async fn scan(&self, units: &mut Vec<Unit>) -> Result<bool> {
+    async fn scan(&self, units: &mut Vec<Hdu>) -> Result<bool> {
         let (file, last) = (&self.file, &units[units.len() - 1]);
         let start = last.end.div_ceil(BLOCK).saturating_mul(BLOCK);
         if last.end > file.len().next_multiple_of(BLOCK) {
@@ -105,13 +105,13 @@ impl Units {
             return Ok(false);
         }
         ensure!(units.len() < MOST_UNITS, TooLarge, "it has over {MOST_UNITS} HDUs, the limit");
-        units.push(Unit::of(start, &Header::read(file, start).await?)?);
+        units.push(Hdu::of(start, &FitsHeader::read(file, start).await?)?);
         Ok(true)
     }
 }
 
 #[async_trait::async_trait]
-impl Tree for Units {
+impl Tree for Hdus {
     /// A unit is listed by its name if that leads to it, and otherwise by its position.
     async fn names(&self) -> Result<Vec<String>> {
         let mut units = self.scanned.lock().await;
@@ -124,7 +124,7 @@ impl Tree for Units {
             }
         };
         let mut taken = HashSet::new();
-        let name = |(position, unit): (usize, &Unit)| {
+        let name = |(position, unit): (usize, &Hdu)| {
             let own = unit.name.as_deref().unwrap_or(if position == 0 { "PRIMARY" } else { "" });
             let is_first = taken.insert(own.to_ascii_uppercase());
             unit.name.clone().filter(|_| is_first).unwrap_or_else(|| position.to_string())
@@ -141,7 +141,7 @@ impl Tree for Units {
     }
 }
 
-fn describe(file: &File, header: Header) -> Result<Description> {
+fn describe(file: &File, header: FitsHeader) -> Result<Description> {
     within(file, header.end, header.data_len()?)?;
     match header.text("XTENSION").map(str::trim) {
         _ if header.is_random_groups() => bail!(Unsupported, "random groups are not supported"),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::FORMAT;
-use super::header::Header;
+use super::header::FitsHeader;
 use super::image::{Scaling, header_only};
 use crate::array::{ArrayInfo, DataType, Field, Number, Swap, with_number};
 use crate::codec::{Codec, Encoding, Order, Step};
@@ -22,7 +22,7 @@ const MOST_COLUMNS: u64 = 999;
 const CHUNK: u64 = 256 * KIB;
 
 /// A column, as its `TFORM` gives it.
-pub struct Column {
+pub struct FitsColumn {
     /// From 1.
     number: u64,
     pub name: String,
@@ -58,7 +58,7 @@ pub fn read_number(dtype: &DataType, bytes: &[u8]) -> f64 {
 }
 
 /// The columns, all of which lie within a row.
-pub fn columns(header: &Header) -> Result<Vec<Column>> {
+pub fn columns(header: &FitsHeader) -> Result<Vec<FitsColumn>> {
     let (count, row) = (header.count("TFIELDS")?, header.count("NAXIS1")?);
     ensure!(count <= MOST_COLUMNS, Damaged, "TFIELDS is {count}");
     let is_table = header.integer("NAXIS") == Some(2) && header.integer("BITPIX") == Some(8);
@@ -85,7 +85,7 @@ pub fn columns(header: &Header) -> Result<Vec<Column>> {
         at = at.saturating_add(width);
         let name = header.text(&format!("TTYPE{number}")).unwrap_or_default().trim().into();
         let target = letters.next().filter(|_| matches!(code, 'P' | 'Q'));
-        Ok(Column { number, name, code, target, repeat, bytes: start as usize..at as usize })
+        Ok(FitsColumn { number, name, code, target, repeat, bytes: start as usize..at as usize })
     };
     let columns = (1..=count).map(column).collect::<Result<_>>()?;
     ensure!(at <= row, Damaged, "the columns take {at} bytes of a row of {row}");
@@ -93,7 +93,7 @@ pub fn columns(header: &Header) -> Result<Vec<Column>> {
 }
 
 #[derive(Debug)]
-enum Conversion {
+enum ColumnConversion {
     Swap(Swap),
     Logical,
     Bits,
@@ -103,7 +103,7 @@ enum Conversion {
     Scaled(DataType, Scaling, Option<f64>),
 }
 
-impl Conversion {
+impl ColumnConversion {
     fn apply(&self, from: &[u8], to: &mut [u8]) {
         match self {
             Self::Swap(swap) => {
@@ -135,9 +135,9 @@ impl Conversion {
     }
 }
 
-impl Column {
+impl FitsColumn {
     /// The shape that `TDIM` gives, in C order, unless it is absent or does not fit.
-    fn dimensions(&self, header: &Header) -> Option<Vec<u64>> {
+    fn dimensions(&self, header: &FitsHeader) -> Option<Vec<u64>> {
         let text = header.text(&format!("TDIM{}", self.number))?.trim();
         let lengths = text.strip_prefix('(')?.strip_suffix(')')?.rsplit(',');
         let shape: Vec<u64> = lengths.map(|len| len.trim().parse().ok()).collect::<Option<_>>()?;
@@ -145,16 +145,16 @@ impl Column {
         (fits && shape.len() <= MAX_RANK).then_some(shape)
     }
 
-    fn field(&self, header: &Header, name: String) -> Result<(Field, Conversion)> {
+    fn field(&self, header: &FitsHeader, name: String) -> Result<(Field, ColumnConversion)> {
         let keyword = |stem: &str| format!("{stem}{}", self.number);
         let plain = || if self.repeat > 1 || self.code == 'A' { vec![self.repeat] } else { vec![] };
         let mut shape = self.dimensions(header).unwrap_or_else(plain);
         let (dtype, conversion) = match (self.code, numeric(self.code)) {
-            ('L', _) => (DataType::Bool, Conversion::Logical),
-            ('X', _) => (DataType::Bool, Conversion::Bits),
+            ('L', _) => (DataType::Bool, ColumnConversion::Logical),
+            ('X', _) => (DataType::Bool, ColumnConversion::Bits),
             ('A', _) => {
                 let len = u32::try_from(shape.pop().unwrap_or(1)).unwrap_or(u32::MAX);
-                (DataType::PaddedBytes(len), Conversion::Text(len as usize))
+                (DataType::PaddedBytes(len), ColumnConversion::Text(len as usize))
             }
             (_, None) => {
                 bail!(Unsupported, "the column '{}' has variable length", excerpt(&self.name))
@@ -162,14 +162,14 @@ impl Column {
             (_, Some(stored)) => {
                 let scaling = Scaling::of(header, &keyword("TSCAL"), &keyword("TZERO"))?;
                 match scaling.other_sign(&stored) {
-                    Some(dtype) => (dtype, Conversion::Swap(Swap::Offset(stored.size()))),
+                    Some(dtype) => (dtype, ColumnConversion::Swap(Swap::Offset(stored.size()))),
                     None if scaling.is_identity() => {
-                        (stored.clone(), Conversion::Swap(Swap::of(&stored, true)))
+                        (stored.clone(), ColumnConversion::Swap(Swap::of(&stored, true)))
                     }
                     None if stored.is_real() => {
                         let null = header.integer(&keyword("TNULL")).filter(|_| !stored.is_float());
                         let null = null.map(|null| null as f64);
-                        (DataType::Float64, Conversion::Scaled(stored, scaling, null))
+                        (DataType::Float64, ColumnConversion::Scaled(stored, scaling, null))
                     }
                     None => bail!(Unsupported, "scaled complex columns are not supported"),
                 }
@@ -181,14 +181,14 @@ impl Column {
 
 /// Turns stored rows into records.
 #[derive(Debug)]
-struct Rows {
+struct RowDecoder {
     stored: usize,
     record: usize,
     /// Each field's place in a row, and its size in a record.
-    fields: Vec<(Range<usize>, usize, Conversion)>,
+    fields: Vec<(Range<usize>, usize, ColumnConversion)>,
 }
 
-impl Codec for Rows {
+impl Codec for RowDecoder {
     fn bound(&self, decoded: u64) -> u64 {
         (decoded / self.record as u64).saturating_mul(self.stored as u64)
     }
@@ -208,7 +208,7 @@ impl Codec for Rows {
     }
 }
 
-pub fn describe(file: &File, header: Header) -> Result<Description> {
+pub fn describe(file: &File, header: FitsHeader) -> Result<Description> {
     let (mut fields, mut conversions, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for column in columns(&header)?.iter().filter(|column| column.repeat > 0) {
         let mut name = column.name.clone();
@@ -225,7 +225,7 @@ pub fn describe(file: &File, header: Header) -> Result<Description> {
     let (stored, count) = (header.count("NAXIS1")?, header.count("NAXIS2")?);
     let dtype = DataType::Record(fields.into());
     let info = ArrayInfo::new(vec![count], dtype.clone())?;
-    let rows = Rows { stored: stored as usize, record: dtype.size(), fields: conversions };
+    let rows = RowDecoder { stored: stored as usize, record: dtype.size(), fields: conversions };
     let per_chunk = CHUNK / stored.max(rows.record as u64);
     let steps = vec![Step::Other(Arc::new(rows))];
     let encoding = Encoding { dtype, steps, order: Order::c(1), swap: Swap::None };

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use super::header::Header;
+use super::header::FitsHeader;
 use super::image::{Pixels, Scaling, header_only};
-use super::table::{self, Column, numeric, read_number};
+use super::table::{self, FitsColumn, numeric, read_number};
 use super::tile::{Method, Quantized, Tile};
 use crate::array::{ArrayInfo, Attributes, DataType, Swap};
 use crate::codec::{Encoding, Order, Step};
@@ -26,13 +26,13 @@ const STRETCH: u64 = 256 * KIB;
 const READS_AT_ONCE: usize = 16;
 
 /// A number that a column gives for each tile, or a keyword for all.
-enum Parameter {
+enum TileParameter {
     Column(DataType, usize),
     Keyword(Option<f64>),
 }
 
-impl Parameter {
-    fn of(header: &Header, columns: &[Column], name: &str) -> Result<Self> {
+impl TileParameter {
+    fn of(header: &FitsHeader, columns: &[FitsColumn], name: &str) -> Result<Self> {
         let Some(column) = find(columns, name) else {
             return Ok(Self::Keyword(header.float(name)?));
         };
@@ -50,7 +50,7 @@ impl Parameter {
     }
 }
 
-fn find<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> {
+fn find<'a>(columns: &'a [FitsColumn], name: &str) -> Option<&'a FitsColumn> {
     columns.iter().find(|column| column.repeat > 0 && column.name.eq_ignore_ascii_case(name))
 }
 
@@ -73,9 +73,9 @@ struct Tiles {
     row_len: u64,
     heap: Range<u64>,
     holders: Vec<Holder>,
-    scale: Parameter,
-    zero: Parameter,
-    null: Parameter,
+    scale: TileParameter,
+    zero: TileParameter,
+    null: TileParameter,
     /// The first tile's place in the random sequence, if tiles are dithered.
     dither: Option<u64>,
     keeps_zero: bool,
@@ -85,7 +85,7 @@ struct Tiles {
 }
 
 /// Whether the tiles are in gzip, and how they are encoded within that.
-fn method(header: &Header) -> Result<(bool, Method)> {
+fn method(header: &FitsHeader) -> Result<(bool, Method)> {
     let setting = |name: &str, default: i64| {
         let names = (1..).map_while(|n| header.text(&format!("ZNAME{n}")));
         let found = names.zip(1..).find(|(own, _)| own.trim().eq_ignore_ascii_case(name));
@@ -112,7 +112,7 @@ fn method(header: &Header) -> Result<(bool, Method)> {
     })
 }
 
-fn holders(header: &Header, columns: &[Column]) -> Result<Vec<Holder>> {
+fn holders(header: &FitsHeader, columns: &[FitsColumn]) -> Result<Vec<Holder>> {
     let mut holders = Vec::new();
     for name in ["COMPRESSED_DATA", "GZIP_COMPRESSED_DATA", "UNCOMPRESSED_DATA"] {
         let Some(column) = find(columns, name) else { continue };
@@ -134,7 +134,7 @@ fn holders(header: &Header, columns: &[Column]) -> Result<Vec<Holder>> {
     Ok(holders)
 }
 
-pub fn describe(file: &File, header: Header) -> Result<Description> {
+pub fn describe(file: &File, header: FitsHeader) -> Result<Description> {
     let (shape, columns) = (header.shape("ZNAXIS")?, table::columns(&header)?);
     if shape.is_empty() {
         return Ok(header_only(header));
@@ -163,12 +163,12 @@ pub fn describe(file: &File, header: Header) -> Result<Description> {
         other => bail!(Unsupported, "the quantization '{}' is not supported", excerpt(other)),
     };
     let first_random = (header.integer("ZDITHER0").unwrap_or(1).rem_euclid(10_000) + 9_999) as u64;
-    let scale = Parameter::of(&header, &columns, "ZSCALE")?;
-    let null = match Parameter::of(&header, &columns, "ZBLANK")? {
-        Parameter::Keyword(None) => Parameter::Keyword(blank.map(|blank| blank as f64)),
+    let scale = TileParameter::of(&header, &columns, "ZSCALE")?;
+    let null = match TileParameter::of(&header, &columns, "ZBLANK")? {
+        TileParameter::Keyword(None) => TileParameter::Keyword(blank.map(|blank| blank as f64)),
         given => given,
     };
-    let has_own_nulls = matches!(null, Parameter::Column(..)) && !pixels.stored.is_float();
+    let has_own_nulls = matches!(null, TileParameter::Column(..)) && !pixels.stored.is_float();
     ensure!(
         !has_own_nulls || pixels.blank.is_some(),
         Unsupported,
@@ -182,10 +182,10 @@ pub fn describe(file: &File, header: Header) -> Result<Description> {
         row_len,
         heap: header.end.saturating_add(header.count_or("THEAP", table_len)?)
             ..header.end + header.data_len()?,
-        zero: Parameter::of(&header, &columns, "ZZERO")?,
+        zero: TileParameter::of(&header, &columns, "ZZERO")?,
         dither: is_dithered.then_some(first_random),
         keeps_zero: quantization == "SUBTRACTIVE_DITHER_2",
-        is_quantized: quantization != "NONE" && !matches!(scale, Parameter::Keyword(None)),
+        is_quantized: quantization != "NONE" && !matches!(scale, TileParameter::Keyword(None)),
         tile: Tile {
             method: holders[0].method.clone(),
             pixels: volume(edges.iter().copied()) as usize,

@@ -17,7 +17,7 @@ use super::datatype::{Class, Datatype};
 use super::element::Element;
 use super::file::{Hdf5, all};
 use super::fractal::FractalHeap;
-use super::header::{Header, Message, SHARED, in_shared_heap, kind};
+use super::header::{Message, ObjectHeader, SHARED, in_shared_heap, kind};
 use super::heaps::{Collections, HeapId};
 use super::messages::Dataspace;
 use super::netcdf;
@@ -27,17 +27,21 @@ use crate::format::json;
 use crate::grid::volume;
 
 #[derive(Default)]
-pub struct Attributes {
+pub struct ObjectAttributes {
     pub values: Members,
     /// Those that refer to objects, with each reference as an address. They are not shown.
     pub references: Members,
 }
 
-impl Attributes {
-    pub async fn read(h5: &Hdf5, header: &Header) -> Result<Self> {
+impl ObjectAttributes {
+    pub async fn read(h5: &Hdf5, header: &ObjectHeader) -> Result<Self> {
         let stored = stored(h5, header).boxed().await?;
-        let mut decoder =
-            Decoder { h5, heaps: Collections::default(), missing: BTreeSet::new(), bytes: 0 };
+        let mut decoder = AttributeDecoder {
+            h5,
+            heaps: Collections::default(),
+            missing: BTreeSet::new(),
+            bytes: 0,
+        };
         // Each pass names the collections that the next needs. Only nested sequences need a third.
         loop {
             let mut attributes = Self::default();
@@ -77,7 +81,7 @@ impl Attributes {
 }
 
 /// The names of an object's attributes, whose values are not decoded.
-pub async fn names(h5: &Hdf5, header: &Header) -> Result<Vec<String>> {
+pub async fn names(h5: &Hdf5, header: &ObjectHeader) -> Result<Vec<String>> {
     Ok(stored(h5, header).boxed().await?.into_iter().map(|attribute| attribute.name).collect())
 }
 
@@ -88,7 +92,7 @@ fn if_read<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-struct Stored {
+struct StoredAttribute {
     name: String,
     datatype: Datatype,
     shape: Vec<u64>,
@@ -96,7 +100,7 @@ struct Stored {
 }
 
 /// The attributes in the header and in its heap, in their order of creation if that is tracked.
-async fn stored(h5: &Hdf5, header: &Header) -> Result<Vec<Stored>> {
+async fn stored(h5: &Hdf5, header: &ObjectHeader) -> Result<Vec<StoredAttribute>> {
     let mut messages: Vec<_> = header.all(kind::ATTRIBUTE).cloned().collect();
     if let Some((heap, index)) = dense(h5, header)? {
         messages.extend(in_heap(h5, heap, index).await?);
@@ -108,7 +112,7 @@ async fn stored(h5: &Hdf5, header: &Header) -> Result<Vec<Stored>> {
 }
 
 /// The addresses of the heap and of the index, if the attributes have outgrown the header.
-pub fn dense(h5: &Hdf5, header: &Header) -> Result<Option<(u64, u64)>> {
+pub fn dense(h5: &Hdf5, header: &ObjectHeader) -> Result<Option<(u64, u64)>> {
     let Some(info) = header.first(kind::ATTRIBUTE_INFO) else { return Ok(None) };
     let mut cursor = h5.cursor(&info.data);
     let flags = cursor.skip(1)?.u8()?;
@@ -145,7 +149,7 @@ async fn in_heap(h5: &Hdf5, heap: u64, index: u64) -> Result<Vec<Message>> {
     Ok(messages)
 }
 
-async fn parse(h5: &Hdf5, message: Message) -> Result<Stored> {
+async fn parse(h5: &Hdf5, message: Message) -> Result<StoredAttribute> {
     let message = message.content(h5).await?;
     let mut cursor = h5.cursor(&message);
     let (version, flags) = (cursor.version("an attribute", 1..=3)?, cursor.u8()?);
@@ -161,10 +165,10 @@ async fn parse(h5: &Hdf5, message: Message) -> Result<Stored> {
     let shape = Dataspace::parse(h5.cursor(&part(kind::DATASPACE, dataspace?, 2).await?))?.shape;
     let len = volume(shape.iter().copied().chain([datatype.size as u64]));
     let data = message.slice_ref(cursor.take(len as usize)?);
-    Ok(Stored { name: text(name?), datatype, shape, data })
+    Ok(StoredAttribute { name: text(name?), datatype, shape, data })
 }
 
-struct Decoder<'a> {
+struct AttributeDecoder<'a> {
     h5: &'a Hdf5,
     heaps: Collections,
     /// The collections without which some values came out empty.
@@ -173,8 +177,8 @@ struct Decoder<'a> {
     bytes: u64,
 }
 
-impl Decoder<'_> {
-    fn attribute(&mut self, stored: &Stored) -> Result<Value> {
+impl AttributeDecoder<'_> {
+    fn attribute(&mut self, stored: &StoredAttribute) -> Result<Value> {
         Ok(match stored.datatype.class {
             // This is how netCDF-C writes an empty text.
             Class::FixedString(_) if stored.data.is_empty() => "".into(),

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 
-use super::attributes::{self, Attributes};
+use super::attributes::{self, ObjectAttributes};
 use super::datatype::{Class, Datatype};
 use super::element::Element;
 use super::file::Hdf5;
 use super::filters::Pipeline;
 use super::header::kind;
-use super::messages::{Chunking, Dataspace, Layout, fill_value};
-use super::object::Object;
-use super::storage::{Source, Storage};
+use super::messages::{Chunking, DataLayout, Dataspace, fill_value};
+use super::object::Hdf5Object;
+use super::storage::{ChunkSource, Storage};
 use super::{dimensions, heaps, joined, mappings, netcdf};
 use crate::array::{ArrayInfo, DataType, Swap, varlen};
 use crate::codec::{Encoding, Order, Step};
@@ -25,20 +25,20 @@ use crate::store::Watch;
 ///
 /// `depth` counts the virtual datasets that led to it.
 pub async fn describe(
-    object: &Arc<Object>,
+    object: &Arc<Hdf5Object>,
     watch: &Watch,
     depth: u8,
 ) -> Result<Option<Description>> {
-    let Object { h5, header, is_netcdf, .. } = &**object;
-    let mut dataset = Dataset::read(object).await?;
+    let Hdf5Object { h5, header, is_netcdf, .. } = &**object;
+    let mut dataset = Hdf5Dataset::read(object).await?;
     // Attributes in a heap take two round trips or more, which is time enough for this.
-    if let Layout::Chunked(Chunking { index: Some(index), edges, .. }) = &dataset.layout
+    if let DataLayout::Chunked(Chunking { index: Some(index), edges, .. }) = &dataset.layout
         && attributes::dense(h5, header)?.is_some()
     {
         index.read_ahead(h5, edges.len());
     }
     let bound = dimensions::upper_bound(object, &dataset.space).boxed();
-    let (mut attributes, bound) = futures::try_join!(Attributes::read(h5, header), bound)?;
+    let (mut attributes, bound) = futures::try_join!(ObjectAttributes::read(h5, header), bound)?;
     if netcdf::is_placeholder(&attributes) && *is_netcdf && !netcdf::keeps_stored_names(h5) {
         return Ok(None);
     }
@@ -49,7 +49,7 @@ pub async fn describe(
             .insert("categories".into(), format!("__categories/{}", object.name).into());
     }
     let mappings = match dataset.layout {
-        Layout::Virtual(Some(place)) => {
+        DataLayout::Virtual(Some(place)) => {
             Some(mappings::read(object, watch, place, &mut dataset.space.shape).await?)
         }
         _ => None,
@@ -74,19 +74,19 @@ pub async fn describe(
     }))
 }
 
-struct Dataset {
+struct Hdf5Dataset {
     space: Dataspace,
     datatype: Datatype,
     /// None for strings of variable length.
     element: Option<Element>,
-    layout: Layout,
+    layout: DataLayout,
     pipeline: Pipeline,
     /// One stored element.
     fill: Option<Vec<u8>>,
 }
 
-impl Dataset {
-    async fn read(Object { h5, header, .. }: &Object) -> Result<Self> {
+impl Hdf5Dataset {
+    async fn read(Hdf5Object { h5, header, .. }: &Hdf5Object) -> Result<Self> {
         let space = Dataspace::of(h5, header).await?;
         let datatype = Datatype::parse(h5.cursor(&header.required(h5, kind::DATATYPE).await?))?;
         let base = datatype.unnested().1;
@@ -95,9 +95,9 @@ impl Dataset {
             Class::VariableString => bail!(Damaged, "its type of string has the wrong size"),
             _ => Some(Element::of(base)?),
         };
-        let layout = Layout::parse(h5, &header.required(h5, kind::LAYOUT).await?)?;
+        let layout = DataLayout::parse(h5, &header.required(h5, kind::LAYOUT).await?)?;
         let pipeline = match header.get(h5, kind::FILTERS).await? {
-            Some(message) if matches!(layout, Layout::Chunked(_)) => {
+            Some(message) if matches!(layout, DataLayout::Chunked(_)) => {
                 Pipeline::parse(h5.cursor(&message))?
             }
             _ => Pipeline::default(),
@@ -146,7 +146,7 @@ impl Dataset {
         Ok(info)
     }
 
-    async fn chunked(self, object: &Object, watch: &Watch, info: ArrayInfo) -> Result<Chunked> {
+    async fn chunked(self, object: &Hdf5Object, watch: &Watch, info: ArrayInfo) -> Result<Chunked> {
         let Self { space, datatype, element, layout, pipeline, fill } = self;
         let (h5, (inner, base)) = (&object.h5, datatype.unnested());
         let (dtype, is_short) = (info.dtype.clone(), !info.shape.starts_with(&space.shape));
@@ -155,7 +155,7 @@ impl Dataset {
             conversion.filter(|one| !one.is_copy()).map(|one| Step::Other(Arc::new(one.clone())));
         let is_plain = element.is_some() && conversion.is_none();
         let (source, edges) =
-            Source::open(object, watch, layout, &space, datatype.size, is_plain).await?;
+            ChunkSource::open(object, watch, layout, &space, datatype.size, is_plain).await?;
         let chunk_len = volume(edges.iter().copied().chain([datatype.size as u64]));
         // The engine limits the size of a chunk's values, and does not see their padding.
         if base.size > 4 * dtype.size() {

@@ -25,7 +25,7 @@ pub enum Class {
     FixedString(Padding),
     /// Bytes, with a tag that may say what they are.
     Opaque(String),
-    Compound(Vec<Member>),
+    Compound(Vec<CompoundMember>),
     Array(Vec<u64>, Box<Datatype>),
     VariableString,
     Sequence(Box<Datatype>),
@@ -43,7 +43,7 @@ pub enum Padding {
     Spaces,
 }
 
-pub struct Member {
+pub struct CompoundMember {
     pub name: String,
     pub offset: usize,
     pub datatype: Datatype,
@@ -161,7 +161,7 @@ fn array(dims: Vec<u64>, base: Datatype) -> Result<Datatype> {
     Ok(Datatype { size: size as usize, class: Class::Array(dims, Box::new(base)) })
 }
 
-fn member(cursor: &mut Cursor, version: u8, whole: usize, depth: usize) -> Result<Member> {
+fn member(cursor: &mut Cursor, version: u8, whole: usize, depth: usize) -> Result<CompoundMember> {
     let name = cursor.text(if version < 3 { 8 } else { 1 })?;
     let offset = cursor.uint(if version < 3 { 4 } else { width_of(whole as u64) })? as usize;
     let mut dims = Vec::new();
@@ -173,5 +173,5 @@ fn member(cursor: &mut Cursor, version: u8, whole: usize, depth: usize) -> Resul
     let base = parse(cursor, depth + 1)?;
     let datatype = if dims.is_empty() { base } else { array(dims, base)? };
     ensure!(offset + datatype.size <= whole, Damaged, "a field lies outside its compound");
-    Ok(Member { name, offset, datatype })
+    Ok(CompoundMember { name, offset, datatype })
 }

@@ -4,19 +4,19 @@
 
 use serde_json::Value;
 
-use super::attributes::Attributes;
+use super::attributes::ObjectAttributes;
 use super::file::{Hdf5, Kept, all};
-use super::header::Header;
+use super::header::ObjectHeader;
 use super::messages::Dataspace;
 use super::netcdf::{self, unless_damaged};
-use super::object::Object;
+use super::object::Hdf5Object;
 use crate::error::Result;
 
 /// A length that no unlimited dimension of the dataset's group exceeds, if that is quickly known.
 ///
 /// It needs no attribute, and as a rule it shows that the dataset is as long as any. Finding the
 /// variables of one dimension takes several round trips more.
-pub async fn upper_bound(dataset: &Object, space: &Dataspace) -> Result<Option<u64>> {
+pub async fn upper_bound(dataset: &Hdf5Object, space: &Dataspace) -> Result<Option<u64>> {
     const MOST_MEMBERS: usize = 512;
     let is_needed = dataset.is_netcdf && space.most.contains(&None);
     let Some(group) = dataset.parent.as_ref().filter(|_| is_needed) else { return Ok(None) };
@@ -24,7 +24,7 @@ pub async fn upper_bound(dataset: &Object, space: &Dataspace) -> Result<Option<u
     let longest = |address: u64| async move {
         // A group has no dataspace, and what lies in it is unknown.
         let Dataspace { shape, most } =
-            Dataspace::of(h5, &Header::start(h5, address).await?).await?;
+            Dataspace::of(h5, &ObjectHeader::start(h5, address).await?).await?;
         let unlimited = shape.into_iter().zip(most).filter(|(_, most)| most.is_none());
         Ok(Some(unlimited.map(|(len, _)| len).max().unwrap_or(0)))
     };
@@ -42,8 +42,8 @@ pub async fn upper_bound(dataset: &Object, space: &Dataspace) -> Result<Option<u
 
 /// The name and the length of each axis.
 pub async fn of(
-    dataset: &Object,
-    attributes: &Attributes,
+    dataset: &Hdf5Object,
+    attributes: &ObjectAttributes,
     space: &Dataspace,
     upper_bound: Option<u64>,
 ) -> Result<(Vec<Option<String>>, Vec<u64>)> {
@@ -69,8 +69,8 @@ pub async fn of(
 
 /// The address of the scale of an axis. Of several, netCDF-C takes the last.
 async fn scale(
-    dataset: &Object,
-    attributes: &Attributes,
+    dataset: &Hdf5Object,
+    attributes: &ObjectAttributes,
     space: &Dataspace,
     axis: usize,
 ) -> Result<Option<u64>> {
@@ -97,7 +97,7 @@ async fn scale(
 }
 
 /// The nearest group above a dataset that holds its scale, and the scale's name there.
-async fn home(dataset: &Object, scale: u64) -> Result<Option<(&Object, String)>> {
+async fn home(dataset: &Hdf5Object, scale: u64) -> Result<Option<(&Hdf5Object, String)>> {
     for group in dataset.ancestors() {
         if let Some(name) = group.links().await?.by_address.get(&scale) {
             return Ok(Some((group, name.clone())));
@@ -108,25 +108,25 @@ async fn home(dataset: &Object, scale: u64) -> Result<Option<(&Object, String)>>
 
 /// What a scale calls itself.
 async fn own_name(h5: &Hdf5, scale: u64) -> Result<Option<String>> {
-    let attributes = Attributes::read(h5, &*Header::read(h5, scale).await?).await?;
+    let attributes = ObjectAttributes::read(h5, &*ObjectHeader::read(h5, scale).await?).await?;
     let name = attributes.text("NAME").filter(|name| !name.is_empty() && !name.contains('/'));
     Ok(name.filter(|_| !netcdf::is_placeholder(&attributes)).map(String::from))
 }
 
 /// The length of the longest variable along the dimension of `scale`, if that is unlimited.
-async fn longest(group: &Object, scale: u64) -> Result<u64> {
+async fn longest(group: &Hdf5Object, scale: u64) -> Result<u64> {
     let h5 = &group.h5;
     let length = |address: u64, axis: u64| async move {
-        let space = Dataspace::of(h5, &*Header::read(h5, address).await?).await?;
+        let space = Dataspace::of(h5, &*ObjectHeader::read(h5, address).await?).await?;
         Ok(space.shape.get(axis as usize).copied())
     };
     let load = async {
-        let header = Header::read(h5, scale).await?;
+        let header = ObjectHeader::read(h5, scale).await?;
         let space = Dataspace::of(h5, &header).await?;
         let (Some(&own), Some(None)) = (space.shape.first(), space.most.first()) else {
             return Ok((0, 8));
         };
-        let attributes = Attributes::read(h5, &header).await?;
+        let attributes = ObjectAttributes::read(h5, &header).await?;
         let mut lengths = vec![(!netcdf::is_placeholder(&attributes)).then_some(own)];
         match attributes.references.get("REFERENCE_LIST").and_then(Value::as_array) {
             // Each item is a variable and one of its axes.

@@ -1,8 +1,8 @@
 //! The data type that a stored type is served as, and how its elements get there.
 
-use super::datatype::{Class, Datatype, Member, Padding};
+use super::datatype::{Class, CompoundMember, Datatype, Padding};
 use crate::array::{DataType, Field, Swap};
-use crate::codec::hdf5::{Bits, Conversion, FloatFields, Rule};
+use crate::codec::hdf5::{Bits, Conversion, ConversionRule, FloatFields};
 use crate::error::{Result, bail, ensure};
 
 /// The floats that are served as they are stored, with the bits of their exponents.
@@ -39,9 +39,9 @@ impl Element {
                 );
                 match DataType::named(&name).filter(|_| size <= 16) {
                     Some(dtype) if is_full(&bits) && dtype.size() == size => {
-                        made(dtype, Rule::Copy, bits.big_endian)
+                        made(dtype, ConversionRule::Copy, bits.big_endian)
                     }
-                    Some(dtype) => made(dtype, Rule::Integer { bits, signed }, false),
+                    Some(dtype) => made(dtype, ConversionRule::Integer { bits, signed }, false),
                     None => bail!(Unsupported, "integers of {size} bytes are not supported"),
                 }
             }
@@ -50,36 +50,36 @@ impl Element {
                     dtype.size() == size && fields == FloatFields::ieee(8 * size as u32, *exponent)
                 };
                 match STANDARD.into_iter().find(is_standard) {
-                    Some((dtype, _)) => made(dtype, Rule::Copy, bits.big_endian),
+                    Some((dtype, _)) => made(dtype, ConversionRule::Copy, bits.big_endian),
                     None if fields.fits_float32() => {
-                        made(DataType::Float32, Rule::Float(bits, fields), false)
+                        made(DataType::Float32, ConversionRule::Float(bits, fields), false)
                     }
-                    None => made(DataType::Float64, Rule::Float(bits, fields), false),
+                    None => made(DataType::Float64, ConversionRule::Float(bits, fields), false),
                 }
             }
-            Class::Bool => made(DataType::Bool, Rule::Copy, false),
+            Class::Bool => made(DataType::Bool, ConversionRule::Copy, false),
             Class::FixedString(padding) => {
                 let rule = match padding {
-                    Padding::Terminated if size > 1 => Rule::Terminated,
-                    Padding::Spaces => Rule::SpacePadded,
-                    _ => Rule::Copy,
+                    Padding::Terminated if size > 1 => ConversionRule::Terminated,
+                    Padding::Spaces => ConversionRule::SpacePadded,
+                    _ => ConversionRule::Copy,
                 };
                 made(DataType::PaddedBytes(size as u32), rule, false)
             }
             // h5py keeps times this way.
             Class::Opaque(tag) => match tag.strip_prefix("NUMPY:").and_then(DataType::from_numpy) {
                 Some((dtype, big_endian)) if dtype.size() == size && !dtype.is_varlen() => {
-                    made(dtype, Rule::Copy, big_endian)
+                    made(dtype, ConversionRule::Copy, big_endian)
                 }
-                _ => made(DataType::Raw(size as u32), Rule::Copy, false),
+                _ => made(DataType::Raw(size as u32), ConversionRule::Copy, false),
             },
             Class::Complex(part) => {
                 Ok(Self::record(size, [("r", 0, &**part), ("i", part.size, part)])?)
             }
             Class::Compound(members) => {
-                let members = members
-                    .iter()
-                    .map(|Member { name, offset, datatype }| (name.as_str(), *offset, datatype));
+                let members = members.iter().map(|CompoundMember { name, offset, datatype }| {
+                    (name.as_str(), *offset, datatype)
+                });
                 Self::record(size, members)
             }
             Class::Array(..) => bail!(Unsupported, "this array type is not supported"),
@@ -113,7 +113,11 @@ impl Element {
         }
         let names: std::collections::HashSet<_> = fields.iter().map(|field| &field.name).collect();
         ensure!(names.len() == fields.len(), Damaged, "two fields of a compound have one name");
-        let rule = if in_place && packed == size { Rule::Copy } else { Rule::Fields(parts) };
+        let rule = if in_place && packed == size {
+            ConversionRule::Copy
+        } else {
+            ConversionRule::Fields(parts)
+        };
         let conversion = Conversion { from: size, to: packed, rule };
         if let [r, i] = &fields[..]
             && (&*r.name, &*i.name, &r.dtype, &swaps[0]) == ("r", "i", &i.dtype, &swaps[1])

@@ -24,7 +24,7 @@ pub struct FractalHeap<'a> {
     direct_bits: u32,
     offset_width: usize,
     length_width: usize,
-    root: Option<Stored>,
+    root: Option<HeapExtent>,
     /// Zero if the root is a direct block.
     root_rows: u32,
     pipeline: Option<Pipeline>,
@@ -32,7 +32,7 @@ pub struct FractalHeap<'a> {
 
 /// Where a block or a huge object is. In a heap with filters, also its stored length and mask.
 #[derive(Clone, Copy)]
-struct Stored {
+struct HeapExtent {
     address: u64,
     filtered: Option<(u64, u32)>,
 }
@@ -74,7 +74,7 @@ impl<'a> FractalHeap<'a> {
             direct_bits: direct.ilog2(),
             offset_width: heap_bits.div_ceil(8),
             length_width: width_of(largest.into()).min(direct.ilog2().div_ceil(8) as usize),
-            root: root.map(|address| Stored { address, filtered }),
+            root: root.map(|address| HeapExtent { address, filtered }),
             root_rows,
             pipeline: filtered.map(|_| Pipeline::parse(cursor)).transpose()?,
         })
@@ -123,7 +123,8 @@ impl<'a> FractalHeap<'a> {
             let entry = before((u64::from(row) << self.width_bits) + column);
             let mut cursor = h5.cursor(&table[entry as usize..]);
             let (address, is_direct) = (cursor.address()?, row < direct_rows);
-            block = Stored { address, filtered: filtered(&mut cursor, is_direct && has_filters)? };
+            block =
+                HeapExtent { address, filtered: filtered(&mut cursor, is_direct && has_filters)? };
             let below = size_bits.checked_sub(row_bits).map(|bits| bits + 1);
             rows = if is_direct { 0 } else { below.ok_or_else(outside)? };
         }
@@ -137,7 +138,7 @@ impl<'a> FractalHeap<'a> {
         1 + self.h5.widths.address + self.offset_width
     }
 
-    async fn direct(&self, block: Stored, len: u64) -> Result<Arc<Bytes>> {
+    async fn direct(&self, block: HeapExtent, len: u64) -> Result<Arc<Bytes>> {
         let address = block.address;
         let load = async {
             let mut bytes = unsign(self.read(block, len).await?, "FHDB", address)
@@ -168,10 +169,10 @@ impl<'a> FractalHeap<'a> {
         }
         let mut cursor = self.h5.cursor(&place);
         let (address, filtered) = (cursor.address()?, filtered(&mut cursor, has_filters)?);
-        self.read(Stored { address, filtered }, cursor.length()?).await
+        self.read(HeapExtent { address, filtered }, cursor.length()?).await
     }
 
-    async fn read(&self, stored: Stored, len: u64) -> Result<Bytes> {
+    async fn read(&self, stored: HeapExtent, len: u64) -> Result<Bytes> {
         let (Some(pipeline), Some((stored_len, mask))) = (&self.pipeline, stored.filtered) else {
             return self.h5.read(stored.address, len).await;
         };

@@ -7,30 +7,31 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 
-use super::attributes::Attributes;
-use super::object::Object;
+use super::attributes::ObjectAttributes;
+use super::object::Hdf5Object;
 use super::{dataset, netcdf};
 use crate::error::Result;
 use crate::format::{Content, Description, Tree};
 use crate::store::Watch;
 
-struct Group {
-    object: Arc<Object>,
+struct Hdf5Group {
+    object: Arc<Hdf5Object>,
     /// The groups that the path has led through.
-    above: Vec<Arc<Object>>,
+    above: Vec<Arc<Hdf5Object>>,
 }
 
-pub async fn describe(object: Arc<Object>, above: &[Arc<Object>]) -> Result<Description> {
-    let attributes = Attributes::read(&object.h5, &object.header).await?.shown(object.is_netcdf);
+pub async fn describe(object: Arc<Hdf5Object>, above: &[Arc<Hdf5Object>]) -> Result<Description> {
+    let attributes =
+        ObjectAttributes::read(&object.h5, &object.header).await?.shown(object.is_netcdf);
     let format = object.format();
-    let content = Content::Tree(Arc::new(Group { object, above: above.into() }));
+    let content = Content::Tree(Arc::new(Hdf5Group { object, above: above.into() }));
     Ok(Description { format, attributes, content })
 }
 
-impl Group {
+impl Hdf5Group {
     async fn members(&self) -> Result<Vec<String>> {
-        let Object { h5, address, is_netcdf, .. } = &*self.object;
-        let is_this = |other: &Arc<Object>| {
+        let Hdf5Object { h5, address, is_netcdf, .. } = &*self.object;
+        let is_this = |other: &Arc<Hdf5Object>| {
             other.address == *address && other.h5.file.name() == h5.file.name()
         };
         if self.above.iter().any(is_this) {
@@ -68,7 +69,7 @@ impl Group {
 }
 
 #[async_trait::async_trait]
-impl Tree for Group {
+impl Tree for Hdf5Group {
     async fn names(&self) -> Result<Vec<String>> {
         let mut names =
             self.members().await.map_err(|error| error.at(self.object.h5.file.name()))?;

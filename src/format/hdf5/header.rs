@@ -44,16 +44,16 @@ pub struct Message {
     pub data: Bytes,
 }
 
-pub struct Header(Vec<Message>);
+pub struct ObjectHeader(Vec<Message>);
 
 /// How the messages of a header are framed.
 #[derive(Clone, Copy, PartialEq)]
-enum Framing {
+enum MessageFraming {
     Version1,
     Version2 { ordered: bool },
 }
 
-impl Header {
+impl ObjectHeader {
     pub async fn read(h5: &Hdf5, address: u64) -> Result<Arc<Self>> {
         h5.cached(Kept::Header, address, 0, Self::load(h5, address)).await
     }
@@ -82,8 +82,10 @@ impl Header {
             h5.admit("an object's header", bytes)?;
             blocks = all(next.into_iter().map(|(at, len)| async move {
                 match framing {
-                    Framing::Version1 => Ok(Bytes::copy_from_slice(&h5.read(at, len).await?)),
-                    Framing::Version2 { .. } => {
+                    MessageFraming::Version1 => {
+                        Ok(Bytes::copy_from_slice(&h5.read(at, len).await?))
+                    }
+                    MessageFraming::Version2 { .. } => {
                         h5.verified(at, "OCHK", len.saturating_sub(8)).await
                     }
                 }
@@ -131,14 +133,14 @@ impl Header {
     }
 }
 
-async fn first_block(h5: &Hdf5, address: u64) -> Result<(Framing, Bytes)> {
+async fn first_block(h5: &Hdf5, address: u64) -> Result<(MessageFraming, Bytes)> {
     let start = h5.peek(address, 34).await?;
     let mut cursor = h5.cursor(&start);
     if !start.starts_with(b"OHDR") {
         cursor.version("an object's header", 1..=1)?;
         let len = cursor.skip(7)?.u32()?;
         let block = h5.read(address + 16, len.into()).await?;
-        return Ok((Framing::Version1, Bytes::copy_from_slice(&block)));
+        return Ok((MessageFraming::Version1, Bytes::copy_from_slice(&block)));
     }
     cursor.skip(4)?.version("an object's header", 2..=2)?;
     let flags = cursor.u8()?;
@@ -146,13 +148,13 @@ async fn first_block(h5: &Hdf5, address: u64) -> Result<(Framing, Bytes)> {
     let len = cursor.uint(1 << (flags & 3))?;
     let prefix = start.len() - cursor.rest().len() - 4;
     let block = h5.verified(address, "OHDR", len.saturating_add(prefix as u64)).await?;
-    Ok((Framing::Version2 { ordered: flags & 4 != 0 }, block.slice(prefix..)))
+    Ok((MessageFraming::Version2 { ordered: flags & 4 != 0 }, block.slice(prefix..)))
 }
 
-fn split(h5: &Hdf5, block: &Bytes, framing: Framing) -> Result<Vec<Message>> {
+fn split(h5: &Hdf5, block: &Bytes, framing: MessageFraming) -> Result<Vec<Message>> {
     let (kind_width, order_width, reserved) = match framing {
-        Framing::Version1 => (2, 0, 3),
-        Framing::Version2 { ordered } => (1, 2 * usize::from(ordered), 0),
+        MessageFraming::Version1 => (2, 0, 3),
+        MessageFraming::Version2 { ordered } => (1, 2 * usize::from(ordered), 0),
     };
     let (mut cursor, mut messages) = (h5.cursor(block), Vec::new());
     // A block may end in a gap that is too short for a message.
@@ -186,7 +188,7 @@ impl Message {
                 return in_shared_heap(h5, message.kind, cursor.take(8)?).boxed().await;
             }
             let address = cursor.skip_if(version == 1, 6 + h5.widths.length)?.address()?;
-            match Header::read(h5, address).await?.first(message.kind) {
+            match ObjectHeader::read(h5, address).await?.first(message.kind) {
                 Some(found) => message = found.clone(),
                 None => break,
             }
@@ -199,7 +201,7 @@ impl Message {
 pub async fn in_shared_heap(h5: &Hdf5, kind: usize, id: &[u8]) -> Result<Bytes> {
     let kind = if kind == kind::OLD_FILL { kind::FILL } else { kind };
     if let Some(address) = h5.extension
-        && let Some(message) = Header::read(h5, address).await?.first(kind::SHARED_TABLE)
+        && let Some(message) = ObjectHeader::read(h5, address).await?.first(kind::SHARED_TABLE)
     {
         let mut cursor = h5.cursor(&message.data);
         let (address, count) = (cursor.skip(1)?.address()?, usize::from(cursor.u8()?));
@@ -219,7 +221,7 @@ pub async fn in_shared_heap(h5: &Hdf5, kind: usize, id: &[u8]) -> Result<Bytes> 
 /// Refuses a file whose metadata is not where its addresses say.
 pub async fn check_extension(h5: &Hdf5) -> Result<()> {
     let Some(address) = h5.extension else { return Ok(()) };
-    let header = Header::read(h5, address).await?;
+    let header = ObjectHeader::read(h5, address).await?;
     ensure!(
         header.first(kind::CACHE_IMAGE).is_none(),
         Unsupported,

@@ -27,13 +27,13 @@ impl LocalHeap {
 }
 
 /// One collection of the global heap.
-pub struct Collection {
+pub struct HeapCollection {
     bytes: Bytes,
     /// Each object's number and its bytes, in order of number.
     objects: Vec<(u32, std::ops::Range<usize>)>,
 }
 
-impl Collection {
+impl HeapCollection {
     pub async fn read(h5: &Hdf5, address: u64) -> Result<Arc<Self>> {
         h5.cached(Kept::Collection, address, 0, Self::load(h5, address)).await
     }
@@ -96,7 +96,7 @@ impl HeapId {
 /// The collections that some values point into.
 #[derive(Default)]
 pub struct Collections {
-    loaded: HashMap<u64, Arc<Collection>, foldhash::fast::RandomState>,
+    loaded: HashMap<u64, Arc<HeapCollection>, foldhash::fast::RandomState>,
     bytes: u64,
 }
 
@@ -104,7 +104,7 @@ impl Collections {
     pub async fn load(&mut self, h5: &Hdf5, addresses: BTreeSet<u64>) -> Result<()> {
         for some in Vec::from_iter(addresses).chunks(256) {
             let collections =
-                all(some.iter().map(|&address| Collection::read(h5, address))).await?;
+                all(some.iter().map(|&address| HeapCollection::read(h5, address))).await?;
             self.bytes += collections.iter().map(|one| one.bytes.len() as u64).sum::<u64>();
             h5.admit("the text of a chunk or an attribute", self.bytes)?;
             self.loaded.extend(some.iter().copied().zip(collections));

@@ -8,7 +8,7 @@ use crate::grid::{MAX_RANK, volume};
 
 /// Blocks of indices along one axis, each `stride` after the last. Blocks that touch are one.
 #[derive(Clone, Copy)]
-pub struct Blocks {
+pub struct StridedBlocks {
     pub start: u64,
     pub stride: u64,
     pub block: u64,
@@ -16,7 +16,7 @@ pub struct Blocks {
     pub len: Option<u64>,
 }
 
-impl Blocks {
+impl StridedBlocks {
     pub fn span(start: u64, len: u64) -> Self {
         Self { start, stride: u64::MAX, block: u64::MAX, len: Some(len) }
     }
@@ -58,10 +58,10 @@ impl Blocks {
 }
 
 #[derive(Clone)]
-pub enum Selection {
+pub enum DataspaceSelection {
     Nothing,
     All,
-    Grid(Vec<Blocks>),
+    Grid(Vec<StridedBlocks>),
 }
 
 pub fn not_boxes() -> Error {
@@ -71,7 +71,7 @@ pub fn not_boxes() -> Error {
     )
 }
 
-impl Selection {
+impl DataspaceSelection {
     pub fn parse(cursor: &mut Cursor) -> Result<Self> {
         let (kind, version) = (cursor.u32()?, cursor.u32()?);
         let (is_regular, width) = match (kind, version) {
@@ -90,17 +90,17 @@ impl Selection {
         }
         let axes = (0..rank).map(|_| {
             let (start, stride) = (cursor.uint(width)?, cursor.uint(width)?);
-            Blocks::new(start, stride, cursor.optional(width)?, cursor.optional(width)?)
+            StridedBlocks::new(start, stride, cursor.optional(width)?, cursor.optional(width)?)
         });
         axes.collect::<Result<_>>().map(Self::Grid)
     }
 
     /// The blocks along each axis of an array of this shape.
-    pub fn axes(&self, shape: &[u64]) -> Result<Vec<Blocks>> {
+    pub fn axes(&self, shape: &[u64]) -> Result<Vec<StridedBlocks>> {
         let axes: Vec<_> = match self {
             Self::Grid(axes) => axes.clone(),
-            Self::All => shape.iter().map(|&len| Blocks::span(0, len)).collect(),
-            Self::Nothing => shape.iter().map(|_| Blocks::span(0, 0)).collect(),
+            Self::All => shape.iter().map(|&len| StridedBlocks::span(0, len)).collect(),
+            Self::Nothing => shape.iter().map(|_| StridedBlocks::span(0, 0)).collect(),
         };
         let (own, rank) = (axes.len(), shape.len());
         ensure!(own == rank, Damaged, "a mapping selects along {own} axes of an array with {rank}");
@@ -109,7 +109,7 @@ impl Selection {
 }
 
 /// Old versions list every box, by its first and last corner, even where they form a grid.
-fn listed(cursor: &mut Cursor, rank: usize, width: usize) -> Result<Selection> {
+fn listed(cursor: &mut Cursor, rank: usize, width: usize) -> Result<DataspaceSelection> {
     let (count, mut axes) = (cursor.uint(width)?, vec![BTreeSet::new(); rank]);
     for _ in 0..count {
         let corners = (0..2 * rank).map(|_| cursor.uint(width)).collect::<Result<Vec<_>>>()?;
@@ -120,7 +120,7 @@ fn listed(cursor: &mut Cursor, rank: usize, width: usize) -> Result<Selection> {
         }
     }
     if count == 0 {
-        return Ok(Selection::Nothing);
+        return Ok(DataspaceSelection::Nothing);
     }
     let regular = |spans: BTreeSet<(u64, u64)>| {
         let spans = Vec::from_iter(spans);
@@ -129,12 +129,12 @@ fn listed(cursor: &mut Cursor, rank: usize, width: usize) -> Result<Selection> {
         let is_even =
             spans.windows(2).all(|pair| (pair[1].0 - pair[0].0, pair[1].1) == (stride, block));
         match is_even {
-            true => Blocks::new(start, stride, Some(spans.len() as u64), Some(block)),
+            true => StridedBlocks::new(start, stride, Some(spans.len() as u64), Some(block)),
             false => Err(not_boxes()),
         }
     };
     if volume(axes.iter().map(|spans| spans.len() as u64)) != count {
         return Err(not_boxes());
     }
-    axes.into_iter().map(regular).collect::<Result<_>>().map(Selection::Grid)
+    axes.into_iter().map(regular).collect::<Result<_>>().map(DataspaceSelection::Grid)
 }

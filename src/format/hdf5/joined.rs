@@ -7,9 +7,9 @@ use futures::FutureExt;
 use serde_json::json;
 
 use super::dataset;
-use super::hyperslab::{Blocks, Selection, not_boxes};
-use super::mappings::{Mapping, Source};
-use super::object::Object;
+use super::hyperslab::{DataspaceSelection, StridedBlocks, not_boxes};
+use super::mappings::{SourceDataset, VirtualMapping};
+use super::object::Hdf5Object;
 use crate::array::ArrayInfo;
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::format::{Description, Joined, Sources};
@@ -20,11 +20,11 @@ use crate::store::{Origin, Watch};
 const DEEPEST: u8 = 8;
 
 struct Virtual {
-    dataset: Arc<Object>,
+    dataset: Arc<Hdf5Object>,
     depth: u8,
-    sources: Vec<Source>,
+    sources: Vec<SourceDataset>,
     /// Each with the number of its source. Where they overlap, the last wins.
-    mappings: Vec<(Mapping, usize)>,
+    mappings: Vec<(VirtualMapping, usize)>,
     /// Where the cells of each axis start, and then its length.
     cuts: Vec<Vec<u64>>,
     /// The axis with the most cells, and the mappings that cover each of them.
@@ -32,9 +32,9 @@ struct Virtual {
 }
 
 pub fn join(
-    dataset: &Arc<Object>,
+    dataset: &Arc<Hdf5Object>,
     info: ArrayInfo,
-    mappings: Vec<Mapping>,
+    mappings: Vec<VirtualMapping>,
     depth: u8,
 ) -> Result<Joined> {
     ensure!(
@@ -48,13 +48,13 @@ pub fn join(
         dataset.h5.admit("the grid of its mappings", bytes)
     };
     let mut cuts: Vec<_> = info.shape.iter().map(|&len| vec![0, len]).collect();
-    for Mapping { from, to, .. } in &mappings {
+    for VirtualMapping { from, to, .. } in &mappings {
         for (blocks, cuts) in to.iter().zip(&mut cuts) {
             let block = if blocks.is_contiguous() { u64::MAX } else { blocks.block };
             cut(blocks, block, cuts, &mut spend)?;
         }
         // Blocks of a source are not a stride apart, unless each is one element.
-        let Selection::Grid(from) = from else { continue };
+        let DataspaceSelection::Grid(from) = from else { continue };
         for (from, axis) in from.iter().zip(partners(from, to)?) {
             if let Some(axis) = axis.filter(|_| !from.is_contiguous() && from.block > 1) {
                 cut(&to[axis], from.block, &mut cuts[axis], &mut spend)?;
@@ -71,7 +71,7 @@ pub fn join(
     let mut indexed = None;
     if let Some(axis) = (0..cuts.len()).max_by_key(|&axis| cuts[axis].len()) {
         let (cuts, mut covering) = (&cuts[axis], vec![Vec::new(); cuts[axis].len()]);
-        for (n, Mapping { to, .. }) in mappings.iter().enumerate() {
+        for (n, VirtualMapping { to, .. }) in mappings.iter().enumerate() {
             let [first, end] =
                 [to[axis].start, to[axis].end()].map(|at| cuts.partition_point(|&cut| cut < at));
             spend((end - first) as u64 / 4)?;
@@ -97,7 +97,7 @@ pub fn join(
 
 /// Cuts around each run of `run` selected indices.
 fn cut(
-    blocks: &Blocks,
+    blocks: &StridedBlocks,
     run: u64,
     cuts: &mut Vec<u64>,
     mut spend: impl FnMut(u64) -> Result<()>,
@@ -112,9 +112,9 @@ fn cut(
 }
 
 /// The virtual axis that each axis of a source runs along. Axes of one element may come and go.
-fn partners(from: &[Blocks], to: &[Blocks]) -> Result<Vec<Option<usize>>> {
+fn partners(from: &[StridedBlocks], to: &[StridedBlocks]) -> Result<Vec<Option<usize>>> {
     let mut long = (0..to.len()).filter(|&axis| to[axis].len != Some(1));
-    let partner = |from: &Blocks| match from.len {
+    let partner = |from: &StridedBlocks| match from.len {
         Some(1) => Ok(None),
         len => long.next().filter(|&axis| to[axis].len == len).map(Some).ok_or_else(not_boxes),
     };
@@ -123,7 +123,7 @@ fn partners(from: &[Blocks], to: &[Blocks]) -> Result<Vec<Option<usize>>> {
 }
 
 impl Virtual {
-    fn mapping(&self, cell: &[u64]) -> Option<&(Mapping, usize)> {
+    fn mapping(&self, cell: &[u64]) -> Option<&(VirtualMapping, usize)> {
         let Some((axis, covering)) = &self.indexed else { return self.mappings.last() };
         let candidates = covering[cell[*axis] as usize].iter().map(|&n| &self.mappings[n]);
         candidates.rev().find(|(mapping, _)| {
@@ -168,7 +168,7 @@ impl Sources for Virtual {
         let (mapping, _) =
             self.mapping(cell).ok_or_else(|| error!(Internal, "a cell has no source"))?;
         let from = mapping.from.axes(shape)?;
-        let along = |(from, axis): (&Blocks, Option<usize>)| {
+        let along = |(from, axis): (&StridedBlocks, Option<usize>)| {
             let before =
                 |axis: usize| mapping.to[axis].count_below(self.cuts[axis][cell[axis] as usize]);
             let step = if from.block == 1 { from.stride } else { 1 };

@@ -11,7 +11,7 @@ use super::btree::{Node1, Tree2};
 use super::cursor::{text, uint};
 use super::file::{Hdf5, Kept, all};
 use super::fractal::FractalHeap;
-use super::header::{Header, kind};
+use super::header::{ObjectHeader, kind};
 use super::heaps::LocalHeap;
 use crate::error::{Result, bail, ensure};
 
@@ -28,7 +28,7 @@ pub enum Link {
 }
 
 #[derive(Default)]
-pub struct Links {
+pub struct GroupLinks {
     pub by_name: HashMap<String, Link>,
     /// The first name of each object that has a hard link here.
     pub by_address: HashMap<u64, String>,
@@ -36,7 +36,7 @@ pub struct Links {
 }
 
 /// Every link of the group at `address`.
-pub async fn list(h5: &Hdf5, address: u64, header: &Header) -> Result<Arc<Links>> {
+pub async fn list(h5: &Hdf5, address: u64, header: &ObjectHeader) -> Result<Arc<GroupLinks>> {
     let load = async {
         let links = search(h5, header, None).await?;
         let bytes = links.bytes;
@@ -46,7 +46,12 @@ pub async fn list(h5: &Hdf5, address: u64, header: &Header) -> Result<Arc<Links>
 }
 
 /// The link with this name. Only one path of the group's index is read.
-pub async fn find(h5: &Hdf5, address: u64, header: &Header, name: &str) -> Result<Option<Link>> {
+pub async fn find(
+    h5: &Hdf5,
+    address: u64,
+    header: &ObjectHeader,
+    name: &str,
+) -> Result<Option<Link>> {
     // A stored name that is not UTF-8 is not the name that is shown.
     if name.contains(char::REPLACEMENT_CHARACTER) {
         return Ok(list(h5, address, header).await?.by_name.get(name).cloned());
@@ -54,7 +59,7 @@ pub async fn find(h5: &Hdf5, address: u64, header: &Header, name: &str) -> Resul
     Ok(search(h5, header, Some(name.as_bytes())).boxed().await?.by_name.remove(name))
 }
 
-impl Links {
+impl GroupLinks {
     fn add(&mut self, h5: &Hdf5, name: &[u8], link: Link) -> Result<()> {
         let target = match &link {
             Link::Soft(path) => path.len(),
@@ -95,11 +100,11 @@ impl Links {
 }
 
 /// All links, or some among which is the one named `wanted`.
-async fn search(h5: &Hdf5, header: &Header, wanted: Option<&[u8]>) -> Result<Links> {
+async fn search(h5: &Hdf5, header: &ObjectHeader, wanted: Option<&[u8]>) -> Result<GroupLinks> {
     let Some(info) = header.first(kind::LINK_INFO) else {
         return in_symbol_table(h5, &header.required(h5, kind::SYMBOL_TABLE).await?, wanted).await;
     };
-    let (mut found, mut cursor) = (Links::default(), h5.cursor(&info.data));
+    let (mut found, mut cursor) = (GroupLinks::default(), h5.cursor(&info.data));
     let flags = cursor.skip(1)?.u8()?;
     let Some(heap) = cursor.skip_if(flags & 1 != 0, 8)?.optional_address()? else {
         for message in header.all(kind::LINK) {
@@ -125,7 +130,7 @@ async fn search(h5: &Hdf5, header: &Header, wanted: Option<&[u8]>) -> Result<Lin
     Ok(found)
 }
 
-async fn in_symbol_table(h5: &Hdf5, message: &[u8], wanted: Option<&[u8]>) -> Result<Links> {
+async fn in_symbol_table(h5: &Hdf5, message: &[u8], wanted: Option<&[u8]>) -> Result<GroupLinks> {
     let mut cursor = h5.cursor(message);
     let (root, heap) = (cursor.address()?, LocalHeap::read(h5, cursor.address()?).await?);
     let (mut level, mut parent, mut seen) = (vec![root], None, HashSet::new());
@@ -151,11 +156,11 @@ async fn in_symbol_table(h5: &Hdf5, message: &[u8], wanted: Option<&[u8]>) -> Re
         let distinct = children.iter().all(|&child| seen.insert(child));
         ensure!(distinct, Damaged, "a B-tree holds a node twice");
         if children.is_empty() {
-            return Ok(Links::default());
+            return Ok(GroupLinks::default());
         }
         level = children;
     }
-    let (mut found, entry) = (Links::default(), h5.widths.length + h5.widths.address + 24);
+    let (mut found, entry) = (GroupLinks::default(), h5.widths.length + h5.widths.address + 24);
     let entries = |address: u64| async move {
         let count = uint(&h5.signed(address, "SNOD", 4).await?[2..]);
         h5.read(address + 8, count * entry as u64).await

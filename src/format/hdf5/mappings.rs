@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::file::all;
-use super::heaps::Collection;
-use super::hyperslab::{Blocks, Selection};
+use super::heaps::HeapCollection;
+use super::hyperslab::{DataspaceSelection, StridedBlocks};
 use super::messages::Dataspace;
-use super::object::{Object, other_root};
+use super::object::{Hdf5Object, other_root};
 use crate::error::{Result, bail, ensure};
 use crate::store::Watch;
 
@@ -14,14 +14,18 @@ const SAME_FILE: &str = ".";
 
 /// A file and a dataset in it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct SourceDataset {
     pub file: Arc<str>,
     pub path: Arc<str>,
 }
 
-impl Source {
+impl SourceDataset {
     /// The dataset, unless it or its file does not exist.
-    pub async fn open(&self, from: &Arc<Object>, watch: &Watch) -> Result<Option<Arc<Object>>> {
+    pub async fn open(
+        &self,
+        from: &Arc<Hdf5Object>,
+        watch: &Watch,
+    ) -> Result<Option<Arc<Hdf5Object>>> {
         let root = match &*self.file {
             SAME_FILE => Some(from.top()),
             file => other_root(&from.h5, watch, file).await?,
@@ -45,27 +49,28 @@ impl Source {
 }
 
 /// The elements of `from`, in C order, are those of `to`.
-pub struct Mapping {
-    pub source: Source,
-    pub from: Selection,
-    pub to: Vec<Blocks>,
+pub struct VirtualMapping {
+    pub source: SourceDataset,
+    pub from: DataspaceSelection,
+    pub to: Vec<StridedBlocks>,
 }
 
 /// Reads the mappings from an object of the global heap, and grows `shape` to what they hold.
 pub async fn read(
-    dataset: &Arc<Object>,
+    dataset: &Arc<Hdf5Object>,
     watch: &Watch,
     (collection, number): (u64, u32),
     shape: &mut [u64],
-) -> Result<Vec<Mapping>> {
-    let collection = Collection::read(&dataset.h5, collection).await?;
+) -> Result<Vec<VirtualMapping>> {
+    let collection = HeapCollection::read(&dataset.h5, collection).await?;
     let stored = parse(dataset, collection.object(number)?, shape)?;
-    let endless = |mapping: &Mapping| mapping.to.iter().position(|blocks| blocks.len.is_none());
+    let endless =
+        |mapping: &VirtualMapping| mapping.to.iter().position(|blocks| blocks.len.is_none());
     let growing: Vec<_> = stored.iter().filter_map(endless).collect();
     let ended = all(stored.into_iter().map(|mapping| async move {
         match endless(&mapping) {
             Some(axis) => end(dataset, watch, mapping, axis).await,
-            None => Ok(vec![Mapping { source: mapping.source.numbered(0), ..mapping }]),
+            None => Ok(vec![VirtualMapping { source: mapping.source.numbered(0), ..mapping }]),
         }
     }));
     let mut mappings: Vec<_> = ended.await?.into_iter().flatten().collect();
@@ -76,15 +81,15 @@ pub async fn read(
     Ok(mappings)
 }
 
-fn parse(dataset: &Object, stored: &[u8], shape: &[u64]) -> Result<Vec<Mapping>> {
-    let (h5, mut mappings) = (&dataset.h5, Vec::<Mapping>::new());
+fn parse(dataset: &Hdf5Object, stored: &[u8], shape: &[u64]) -> Result<Vec<VirtualMapping>> {
+    let (h5, mut mappings) = (&dataset.h5, Vec::<VirtualMapping>::new());
     super::file::verify(stored, "its mappings")?;
     let mut cursor = h5.cursor(stored);
     let version = cursor.version("a list of mappings", 0..=1)?;
     for _ in 0..cursor.length()? {
         // Version 1 may give the number of an earlier mapping in place of a name.
         let flags = if version == 1 { cursor.u8()? } else { 0 };
-        let mut name = |is_earlier: bool, of: fn(&Source) -> &Arc<str>| {
+        let mut name = |is_earlier: bool, of: fn(&SourceDataset) -> &Arc<str>| {
             if !is_earlier {
                 return cursor.text(1).map(Arc::from);
             }
@@ -98,28 +103,29 @@ fn parse(dataset: &Object, stored: &[u8], shape: &[u64]) -> Result<Vec<Mapping>>
         } else {
             name(flags & 1 != 0, |source| &source.file)?
         };
-        let source = Source { file, path: name(flags & 2 != 0, |source| &source.path)? };
-        let (from, to) = (Selection::parse(&mut cursor)?, Selection::parse(&mut cursor)?);
+        let source = SourceDataset { file, path: name(flags & 2 != 0, |source| &source.path)? };
+        let (from, to) =
+            (DataspaceSelection::parse(&mut cursor)?, DataspaceSelection::parse(&mut cursor)?);
         let is_short = source.file.len() + source.path.len() <= 8192;
         ensure!(is_short, TooLarge, "the names in a mapping have over 8,192 bytes");
-        mappings.push(Mapping { source, from, to: to.axes(shape)? });
+        mappings.push(VirtualMapping { source, from, to: to.axes(shape)? });
         h5.admit("the list of its mappings", (mappings.len() * weight(shape.len())) as u64)?;
     }
     Ok(mappings)
 }
 
 pub fn weight(rank: usize) -> usize {
-    size_of::<Mapping>() + 2 * rank * size_of::<Blocks>()
+    size_of::<VirtualMapping>() + 2 * rank * size_of::<StridedBlocks>()
 }
 
 /// Ends a mapping that is unlimited along `axis`. A source that does not exist has not begun yet.
 async fn end(
-    dataset: &Arc<Object>,
+    dataset: &Arc<Hdf5Object>,
     watch: &Watch,
-    mut mapping: Mapping,
+    mut mapping: VirtualMapping,
     axis: usize,
-) -> Result<Vec<Mapping>> {
-    if let Selection::Grid(from) = &mut mapping.from
+) -> Result<Vec<VirtualMapping>> {
+    if let DataspaceSelection::Grid(from) = &mut mapping.from
         && let Some(own) = from.iter().position(|blocks| blocks.len.is_none())
     {
         mapping.source = mapping.source.numbered(0);
@@ -145,11 +151,11 @@ async fn end(
                 return Ok(found);
             }
             let mut to = mapping.to.clone();
-            to[axis] = Blocks::span(
+            to[axis] = StridedBlocks::span(
                 blocks.get(blocks.block.saturating_mul(found.len() as u64)),
                 blocks.block,
             );
-            found.push(Mapping { source: source.clone(), from: mapping.from.clone(), to });
+            found.push(VirtualMapping { source: source.clone(), from: mapping.from.clone(), to });
         }
         dataset
             .h5

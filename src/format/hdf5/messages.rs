@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use super::cursor::Cursor;
 use super::file::Hdf5;
-use super::header::{Header, kind};
-use super::index::{Index, StoredChunk};
+use super::header::{ObjectHeader, kind};
+use super::index::{ChunkIndex, StoredChunk};
 use crate::error::{Result, bail, ensure};
 use crate::grid::MAX_RANK;
 
@@ -33,13 +33,13 @@ impl Dataspace {
         Ok(Self { shape, most })
     }
 
-    pub async fn of(h5: &Hdf5, header: &Header) -> Result<Self> {
+    pub async fn of(h5: &Hdf5, header: &ObjectHeader) -> Result<Self> {
         Self::parse(h5.cursor(&header.required(h5, kind::DATASPACE).await?))
     }
 }
 
 /// The stored element that stands for whatever was never written, if the writer chose one.
-pub async fn fill_value(h5: &Hdf5, header: &Header) -> Result<Option<Bytes>> {
+pub async fn fill_value(h5: &Hdf5, header: &ObjectHeader) -> Result<Option<Bytes>> {
     let is_new = header.first(kind::FILL).is_some();
     let message = header.get(h5, if is_new { kind::FILL } else { kind::OLD_FILL }).await?;
     let Some(message) = message else { return Ok(None) };
@@ -59,7 +59,7 @@ pub async fn fill_value(h5: &Hdf5, header: &Header) -> Result<Option<Bytes>> {
     }
 }
 
-pub enum Layout {
+pub enum DataLayout {
     Compact(Bytes),
     /// Old versions do not state the length.
     Contiguous {
@@ -75,12 +75,12 @@ pub struct Chunking {
     /// The edges of a chunk, and then the size of an element.
     pub edges: Vec<u64>,
     /// None while no chunk has been written.
-    pub index: Option<Index>,
+    pub index: Option<ChunkIndex>,
     /// Whether chunks that overhang the dataset skip all filters.
     pub plain_edges: bool,
 }
 
-impl Layout {
+impl DataLayout {
     pub fn parse(h5: &Hdf5, message: &Bytes) -> Result<Self> {
         let mut cursor = h5.cursor(message);
         let version = cursor.version("a layout", 1..=5)?;
@@ -104,7 +104,7 @@ impl Layout {
             }
             (2, _) if version < 4 => {
                 let rank = old_rank.map_or_else(|| cursor.u8(), Ok)?;
-                let index = cursor.optional_address()?.map(Index::Tree1);
+                let index = cursor.optional_address()?.map(ChunkIndex::Tree1);
                 let edges = (0..rank).map(|_| cursor.uint(4)).collect::<Result<_>>()?;
                 Self::Chunked(Chunking { edges, index, plain_edges: false })
             }
@@ -124,13 +124,15 @@ fn chunking(cursor: &mut Cursor) -> Result<Chunking> {
             let (len, mask) = (Some(cursor.length()?), cursor.u32()?);
             cursor
                 .optional_address()?
-                .map(|address| Index::Single(StoredChunk { address, len, mask }))
+                .map(|address| ChunkIndex::Single(StoredChunk { address, len, mask }))
         }
-        1 => cursor.optional_address()?.map(|address| Index::Single(StoredChunk::plain(address))),
-        2 => cursor.optional_address()?.map(Index::Implicit),
-        3 => cursor.skip(1)?.optional_address()?.map(Index::FixedArray),
-        4 => cursor.skip(5)?.optional_address()?.map(Index::ExtensibleArray),
-        5 => cursor.skip(6)?.optional_address()?.map(Index::Tree2),
+        1 => cursor
+            .optional_address()?
+            .map(|address| ChunkIndex::Single(StoredChunk::plain(address))),
+        2 => cursor.optional_address()?.map(ChunkIndex::Implicit),
+        3 => cursor.skip(1)?.optional_address()?.map(ChunkIndex::FixedArray),
+        4 => cursor.skip(5)?.optional_address()?.map(ChunkIndex::ExtensibleArray),
+        5 => cursor.skip(6)?.optional_address()?.map(ChunkIndex::Tree2),
         other => bail!(Unsupported, "chunk indexes of type {other} are not supported"),
     };
     Ok(Chunking { edges, index, plain_edges: flags & 1 != 0 })

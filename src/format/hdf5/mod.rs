@@ -28,7 +28,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
-use self::object::Object;
+use self::object::Hdf5Object;
 use crate::error::{Result, bail, ensure};
 use crate::format::kit::File;
 use crate::format::{Description, unread};
@@ -39,7 +39,7 @@ pub const ENDINGS: &[&str] = &[
 ];
 
 pub async fn open(file: File) -> Result<Option<Description>> {
-    let Some(root) = Object::root(file.clone()).await? else {
+    let Some(root) = Hdf5Object::root(file.clone()).await? else {
         let is_matlab = file.start().starts_with(b"MATLAB 5");
         ensure!(!is_matlab, Unsupported, "MATLAB files before version 7.3 are not supported");
         // Other formats share the remaining endings.

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::attributes::{self, Attributes};
+use super::attributes::{self, ObjectAttributes};
 use super::file::{Hdf5, Kept, all};
-use super::header::Header;
+use super::header::ObjectHeader;
 use super::links::Link;
 use super::messages::Dataspace;
-use super::object::Object;
+use super::object::Hdf5Object;
 use crate::array::Attributes as Members;
 use crate::error::{Kind, Result};
 
@@ -26,7 +26,7 @@ pub fn keeps_stored_names(h5: &Hdf5) -> bool {
 }
 
 /// Files from before netCDF-C 4.4.1 have no mark, and are known only by their names.
-pub async fn is_netcdf(h5: &Hdf5, root: &Header) -> Result<bool> {
+pub async fn is_netcdf(h5: &Hdf5, root: &ObjectHeader) -> Result<bool> {
     Ok(super::ends_in(&h5.file, &["nc", "nc4"])
         || attributes::names(h5, root).await?.iter().any(|name| MARKS.contains(&name.as_str())))
 }
@@ -43,7 +43,7 @@ pub fn attributes(mut members: Members) -> Members {
 }
 
 /// Whether a dataset only stands for a dimension that has no variable. It holds no values.
-pub fn is_placeholder(attributes: &Attributes) -> bool {
+pub fn is_placeholder(attributes: &ObjectAttributes) -> bool {
     attributes.text("NAME").is_some_and(|name| name.starts_with(ONLY_A_DIMENSION))
 }
 
@@ -51,13 +51,13 @@ pub fn shown_name(stored: &str) -> &str {
     stored.strip_prefix(NOT_A_COORDINATE).unwrap_or(stored)
 }
 
-pub async fn link(group: &Object, name: &str) -> Result<Option<Link>> {
+pub async fn link(group: &Hdf5Object, name: &str) -> Result<Option<Link>> {
     let links = &group.links().await?.by_name;
     let renamed = links.get(&format!("{NOT_A_COORDINATE}{name}"));
     Ok(renamed.filter(|_| !keeps_stored_names(&group.h5)).or(links.get(name)).cloned())
 }
 
-pub async fn names(group: &Object) -> Result<Vec<String>> {
+pub async fn names(group: &Hdf5Object) -> Result<Vec<String>> {
     let (links, datasets) = (group.links().await?, datasets(group).await?);
     let hidden = datasets.iter().filter(|one| one.is_placeholder).map(|one| one.address);
     let hidden: std::collections::HashSet<_> = hidden.collect();
@@ -71,7 +71,7 @@ pub async fn names(group: &Object) -> Result<Vec<String>> {
 }
 
 /// What a dataset says of the dimensions of its group.
-pub struct Summary {
+pub struct DimensionFacts {
     pub address: u64,
     pub is_placeholder: bool,
     /// The number of the dimension that it is the scale of.
@@ -81,7 +81,7 @@ pub struct Summary {
 }
 
 /// The numbers of the dimensions of a variable, if it states them.
-pub fn dimension_numbers(attributes: &Attributes) -> Vec<u64> {
+pub fn dimension_numbers(attributes: &ObjectAttributes) -> Vec<u64> {
     let numbers = attributes.values.get("_Netcdf4Coordinates").and_then(Value::as_array);
     numbers.into_iter().flatten().filter_map(Value::as_u64).collect()
 }
@@ -99,16 +99,16 @@ pub fn unless_damaged<T>(result: Result<Option<T>>) -> Result<Option<T>> {
 }
 
 /// Every dataset of a group. All their headers are read at once.
-pub async fn datasets(group: &Object) -> Result<Arc<Vec<Summary>>> {
+pub async fn datasets(group: &Hdf5Object) -> Result<Arc<Vec<DimensionFacts>>> {
     let h5 = &group.h5;
     let summarize = |address: u64| async move {
-        let header = Header::read(h5, address).await?;
+        let header = ObjectHeader::read(h5, address).await?;
         if !header.is_dataset() {
             return Ok(None);
         }
         let (attributes, space) =
-            futures::try_join!(Attributes::read(h5, &header), Dataspace::of(h5, &header))?;
-        Ok(Some(Summary {
+            futures::try_join!(ObjectAttributes::read(h5, &header), Dataspace::of(h5, &header))?;
+        Ok(Some(DimensionFacts {
             address,
             is_placeholder: is_placeholder(&attributes),
             dimension: attributes

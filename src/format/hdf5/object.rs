@@ -6,8 +6,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::file::Hdf5;
-use super::header::{Header, check_extension};
-use super::links::{self, Link, Links};
+use super::header::{ObjectHeader, check_extension};
+use super::links::{self, GroupLinks, Link};
 use super::netcdf;
 use crate::error::{Error, Kind, Result, bail, ensure, error, excerpt};
 use crate::format::kit::File;
@@ -18,10 +18,10 @@ const MOST_HOPS: u32 = 16;
 /// How many groups may lie above an object.
 const DEEPEST: usize = 256;
 
-pub struct Object {
+pub struct Hdf5Object {
     pub h5: Hdf5,
     pub address: u64,
-    pub header: Arc<Header>,
+    pub header: Arc<ObjectHeader>,
     /// The name of the hard link that led here.
     pub name: String,
     pub parent: Option<Arc<Self>>,
@@ -29,12 +29,12 @@ pub struct Object {
     pub is_netcdf: bool,
 }
 
-impl Object {
+impl Hdf5Object {
     /// The root group, if the file is HDF5.
     pub async fn root(file: File) -> Result<Option<Arc<Self>>> {
         let Some(h5) = Hdf5::open(file).await? else { return Ok(None) };
         check_extension(&h5).await?;
-        let (address, header) = (h5.root, Header::read(&h5, h5.root).await?);
+        let (address, header) = (h5.root, ObjectHeader::read(&h5, h5.root).await?);
         let is_netcdf = netcdf::is_netcdf(&h5, &header).await?;
         Ok(Some(Arc::new(Self {
             h5,
@@ -60,7 +60,7 @@ impl Object {
         self.ancestors().pop().unwrap_or(self).clone()
     }
 
-    pub async fn links(&self) -> Result<Arc<Links>> {
+    pub async fn links(&self) -> Result<Arc<GroupLinks>> {
         links::list(&self.h5, self.address, &self.header).await
     }
 
@@ -78,12 +78,12 @@ impl Object {
         name: &str,
         link: Link,
     ) -> Result<Option<Arc<Self>>> {
-        Walk { watch, hops: 0 }.follow(self.clone(), name, link).await
+        ObjectWalk { watch, hops: 0 }.follow(self.clone(), name, link).await
     }
 
     /// The object at a path from this group.
     pub async fn at(self: &Arc<Self>, watch: &Watch, path: &str) -> Result<Option<Arc<Self>>> {
-        Walk { watch, hops: 0 }.along(self.clone(), path).await
+        ObjectWalk { watch, hops: 0 }.along(self.clone(), path).await
     }
 }
 
@@ -109,26 +109,30 @@ pub fn missing(reference: &str) -> Error {
 }
 
 /// The root group of the HDF5 file that `reference` names, if that exists.
-pub async fn other_root(h5: &Hdf5, watch: &Watch, reference: &str) -> Result<Option<Arc<Object>>> {
+pub async fn other_root(
+    h5: &Hdf5,
+    watch: &Watch,
+    reference: &str,
+) -> Result<Option<Arc<Hdf5Object>>> {
     let Some(file) = other_file(h5, watch, reference).await? else { return Ok(None) };
-    match Object::root(file.clone()).await.map_err(|error| error.at(file.name()))? {
+    match Hdf5Object::root(file.clone()).await.map_err(|error| error.at(file.name()))? {
         Some(root) => file.release_start().await.map(|()| Some(root)),
         None => bail!(Damaged, "it refers to {}, which is not an HDF5 file", file.name()),
     }
 }
 
-struct Walk<'a> {
+struct ObjectWalk<'a> {
     watch: &'a Watch,
     hops: u32,
 }
 
-impl Walk<'_> {
+impl ObjectWalk<'_> {
     async fn follow(
         &mut self,
-        group: Arc<Object>,
+        group: Arc<Hdf5Object>,
         name: &str,
         link: Link,
-    ) -> Result<Option<Arc<Object>>> {
+    ) -> Result<Option<Arc<Hdf5Object>>> {
         self.hops += u32::from(!matches!(link, Link::Hard(_)));
         ensure!(
             self.hops <= MOST_HOPS,
@@ -143,8 +147,8 @@ impl Walk<'_> {
                     "it lies over {DEEPEST} groups deep"
                 );
                 let (h5, is_netcdf) = (group.h5.clone(), group.is_netcdf);
-                let header = Header::read(&h5, address).await?;
-                Ok(Some(Arc::new(Object {
+                let header = ObjectHeader::read(&h5, address).await?;
+                Ok(Some(Arc::new(Hdf5Object {
                     h5,
                     address,
                     header,
@@ -166,9 +170,9 @@ impl Walk<'_> {
 
     fn along<'b>(
         &'b mut self,
-        from: Arc<Object>,
+        from: Arc<Hdf5Object>,
         path: &'b str,
-    ) -> BoxFuture<'b, Result<Option<Arc<Object>>>> {
+    ) -> BoxFuture<'b, Result<Option<Arc<Hdf5Object>>>> {
         async move {
             let mut object = if path.starts_with('/') { from.top() } else { from };
             for name in path.split('/') {

@@ -14,9 +14,9 @@ use super::file::{Hdf5, all};
 use super::filters::Pipeline;
 use super::header::kind;
 use super::heaps::{self, LocalHeap};
-use super::index::{Geometry, Index, StoredChunk};
-use super::messages::{Chunking, Dataspace, Layout};
-use super::object::{Object, missing, other_file};
+use super::index::{ChunkIndex, DatasetGeometry, StoredChunk};
+use super::messages::{Chunking, DataLayout, Dataspace};
+use super::object::{Hdf5Object, missing, other_file};
 use crate::codec::hdf5::{Pad, undo};
 use crate::codec::{Encoding, Step};
 use crate::error::{Result, ensure};
@@ -31,13 +31,13 @@ const CUT: u64 = 256 * KIB;
 
 /// Stored bytes.
 #[derive(Clone)]
-pub enum Run {
+pub enum ByteRun {
     Inline(Bytes),
     /// These ranges, one after another.
     Parts(Vec<(File, Range<u64>)>),
 }
 
-impl Run {
+impl ByteRun {
     fn at(h5: &Hdf5, address: u64, len: u64) -> Result<Self> {
         Ok(Self::Parts(vec![(h5.file.clone(), h5.range(address, len)?)]))
     }
@@ -77,22 +77,22 @@ impl Run {
     }
 }
 
-pub enum Source {
+pub enum ChunkSource {
     Unwritten,
     /// Every element, in C order.
-    Contiguous(Run),
+    Contiguous(ByteRun),
     Indexed {
-        index: Index,
+        index: ChunkIndex,
         plain_edges: bool,
     },
 }
 
-impl Source {
+impl ChunkSource {
     /// Where elements of `size` bytes are, and the edges of their chunks.
     pub async fn open(
-        object: &Object,
+        object: &Hdf5Object,
         watch: &Watch,
-        layout: Layout,
+        layout: DataLayout,
         space: &Dataspace,
         size: usize,
         is_plain: bool,
@@ -104,7 +104,7 @@ impl Source {
             Ok(())
         };
         let run = match layout {
-            Layout::Chunked(Chunking { mut edges, index, plain_edges }) => {
+            DataLayout::Chunked(Chunking { mut edges, index, plain_edges }) => {
                 let fits = edges.len() == rank + 1 && !edges.contains(&0);
                 ensure!(fits, Damaged, "its chunks do not suit its shape");
                 edges.pop();
@@ -112,19 +112,19 @@ impl Source {
                     index.map_or(Self::Unwritten, |index| Self::Indexed { index, plain_edges });
                 return Ok((source, edges));
             }
-            Layout::Virtual(_) => None,
+            DataLayout::Virtual(_) => None,
             _ if len == 0 => None,
-            Layout::Compact(bytes) => {
-                holds(bytes.len() as u64).map(|()| Some(Run::Inline(bytes)))?
+            DataLayout::Compact(bytes) => {
+                holds(bytes.len() as u64).map(|()| Some(ByteRun::Inline(bytes)))?
             }
             _ if let Some(list) = object.header.first(kind::EXTERNAL_FILES) => {
                 Some(external(h5, watch, &list.data, len).await?)
             }
-            Layout::Contiguous { address, len: stated } => address
-                .map(|at| holds(stated.unwrap_or(len)).and_then(|()| Run::at(h5, at, len)))
+            DataLayout::Contiguous { address, len: stated } => address
+                .map(|at| holds(stated.unwrap_or(len)).and_then(|()| ByteRun::at(h5, at, len)))
                 .transpose()?,
         };
-        let is_whole = is_plain && matches!(&run, Some(Run::Parts(parts)) if parts.len() == 1);
+        let is_whole = is_plain && matches!(&run, Some(ByteRun::Parts(parts)) if parts.len() == 1);
         let mut room = if is_whole { u64::MAX } else { CUT / size as u64 };
         let mut edges = space.shape.clone();
         for edge in edges.iter_mut().rev() {
@@ -136,7 +136,7 @@ impl Source {
 }
 
 /// The first `len` bytes of the raw files that hold a dataset's elements.
-async fn external(h5: &Hdf5, watch: &Watch, message: &[u8], mut len: u64) -> Result<Run> {
+async fn external(h5: &Hdf5, watch: &Watch, message: &[u8], mut len: u64) -> Result<ByteRun> {
     let mut cursor = h5.cursor(message);
     let count = cursor.skip(6)?.u16()?;
     let names = LocalHeap::read(h5, cursor.address()?).await?;
@@ -152,13 +152,13 @@ async fn external(h5: &Hdf5, watch: &Watch, message: &[u8], mut len: u64) -> Res
         parts.push((file, start..end));
         len -= taken;
     }
-    Ok(Run::Parts(parts))
+    Ok(ByteRun::Parts(parts))
 }
 
 pub struct Storage {
     pub h5: Hdf5,
     pub name: String,
-    pub source: Source,
+    pub source: ChunkSource,
     pub space: Dataspace,
     pub edges: Vec<u64>,
     /// The bytes of a whole chunk, and of one value in it, before filters.
@@ -172,8 +172,8 @@ pub struct Storage {
 }
 
 /// One chunk's stored bytes.
-struct Chunk {
-    run: Run,
+struct ChunkRecord {
+    run: ByteRun,
     /// Its length without filters.
     len: u64,
     /// The filters that it skipped.
@@ -191,21 +191,21 @@ impl Storage {
         self.kept(cell).ne(self.edges.iter().copied())
     }
 
-    async fn chunks(&self, cells: &[&[u64]]) -> Result<Vec<Option<Chunk>>> {
+    async fn chunks(&self, cells: &[&[u64]]) -> Result<Vec<Option<ChunkRecord>>> {
         match &self.source {
-            Source::Unwritten => Ok(cells.iter().map(|_| None).collect()),
-            Source::Contiguous(run) => {
+            ChunkSource::Unwritten => Ok(cells.iter().map(|_| None).collect()),
+            ChunkSource::Contiguous(run) => {
                 let size = self.chunk_len / volume(self.edges.iter().copied());
                 let chunk = |cell: &&[u64]| {
                     let axes = self.space.shape.iter().zip(&self.edges).zip(*cell);
                     let first = axes.fold(0, |before, ((len, edge), n)| before * len + n * edge);
                     let len = volume(self.kept(cell)) * size;
-                    Some(Chunk { run: run.slice(first * size, len), len, mask: 0 })
+                    Some(ChunkRecord { run: run.slice(first * size, len), len, mask: 0 })
                 };
                 Ok(cells.iter().map(chunk).collect())
             }
-            Source::Indexed { index, plain_edges } => {
-                let geometry = Geometry {
+            ChunkSource::Indexed { index, plain_edges } => {
+                let geometry = DatasetGeometry {
                     edges: &self.edges,
                     most: &self.space.most,
                     chunk_len: self.chunk_len,
@@ -214,8 +214,8 @@ impl Storage {
                     let is_plain = self.pipeline.is_empty() || *plain_edges && self.overhangs(cell);
                     let stored = len.filter(|_| !is_plain).unwrap_or(self.chunk_len);
                     let mask = if *plain_edges && is_plain { u32::MAX } else { mask };
-                    Ok(Chunk {
-                        run: Run::at(&self.h5, address, stored)?,
+                    Ok(ChunkRecord {
+                        run: ByteRun::at(&self.h5, address, stored)?,
                         len: self.chunk_len,
                         mask,
                     })
@@ -232,10 +232,10 @@ impl Storage {
     fn address(
         &self,
         cell: &[u64],
-        chunk: Chunk,
+        chunk: ChunkRecord,
         encodings: &mut HashMap<u32, Arc<Encoding>>,
     ) -> Address {
-        let Chunk { run, len, mask } = chunk;
+        let ChunkRecord { run, len, mask } = chunk;
         let pad = self
             .padding
             .as_ref()

@@ -82,7 +82,12 @@ impl SnapshotStore {
         }
     }
 
-    fn extent(&self, name: &str, payload: ChunkPayload, targets: &mut Targets) -> Result<Extent> {
+    fn extent(
+        &self,
+        name: &str,
+        payload: ChunkPayload,
+        targets: &mut VirtualFiles,
+    ) -> Result<Extent> {
         Ok(match payload {
             ChunkPayload::Inline(bytes) => Extent::inline(name, bytes),
             ChunkPayload::Ref(chunk) => {
@@ -98,7 +103,7 @@ impl SnapshotStore {
     }
 
     /// The file that a virtual chunk lies in.
-    fn target(&self, chunk: &VirtualChunkRef, targets: &mut Targets) -> Result<Arc<Object>> {
+    fn target(&self, chunk: &VirtualChunkRef, targets: &mut VirtualFiles) -> Result<Arc<Object>> {
         let url = match chunk.location.parse_vcc() {
             None => chunk.location.url().to_owned(),
             Some((container, path)) => {
@@ -137,7 +142,7 @@ impl SnapshotStore {
 }
 
 /// The files that one batch of virtual chunks lies in, by URL, with their recorded versions.
-type Targets = HashMap<String, (Option<Checksum>, Arc<Object>)>;
+type VirtualFiles = HashMap<String, (Option<Checksum>, Arc<Object>)>;
 
 #[async_trait::async_trait]
 impl Store for SnapshotStore {
@@ -156,7 +161,7 @@ impl Store for SnapshotStore {
         let Some((node, manifests, _)) = self.array_of(&first) else {
             return Ok(None);
         };
-        let (mut extents, mut targets) = (Vec::with_capacity(cells.len()), Targets::new());
+        let (mut extents, mut targets) = (Vec::with_capacity(cells.len()), VirtualFiles::new());
         for cell in cells {
             let name = self.name(&keys.of(cell));
             let extent = self.payload(node, manifests, cell).await.and_then(|payload| {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use bytes::Bytes;
-use table::{Table, Target};
+use table::{ReferenceTable, ReferenceTarget};
 pub use targets::Targets;
 
 use super::kit::File;
@@ -50,7 +50,7 @@ struct References {
 }
 
 impl References {
-    async fn table(&self) -> Result<Arc<Large<Table>>> {
+    async fn table(&self) -> Result<Arc<Large<ReferenceTable>>> {
         let (name, len) = (self.file.name(), self.file.len());
         let load = async {
             let bytes = self.file.read_once(0..len).await?;
@@ -63,18 +63,18 @@ impl References {
         self.indexes.get_large(0, PEAK * len, load).await
     }
 
-    fn targets(&self, table: &Arc<Large<Table>>) -> Targets<'_> {
+    fn targets(&self, table: &Arc<Large<ReferenceTable>>) -> Targets<'_> {
         Targets::new(&self.file.probe().links, self.file.key(), table.clone())
     }
 
-    fn extent(&self, table: &Table, key: &str, targets: &mut Targets) -> Result<Extent> {
+    fn extent(&self, table: &ReferenceTable, key: &str, targets: &mut Targets) -> Result<Extent> {
         let extent = match table.get(key) {
             None => Ok(Extent::Absent),
-            Some(Target::Inline(text)) => {
+            Some(ReferenceTarget::Inline(text)) => {
                 inline(text).map(|it| Extent::inline(&self.name(key), it))
             }
-            Some(Target::Whole(url)) => targets.object(url).map(Extent::Whole),
-            Some(Target::Part(url, offset, length)) => {
+            Some(ReferenceTarget::Whole(url)) => targets.object(url).map(Extent::Whole),
+            Some(ReferenceTarget::Part(url, offset, length)) => {
                 targets.object(url).map(|object| Extent::part(object, offset, length))
             }
         };

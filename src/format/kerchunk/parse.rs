@@ -6,7 +6,7 @@ use jiter::{Jiter, JiterError, NumberAny, NumberInt, Peek};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::table::{Builder, Table, Target};
+use super::table::{Builder, ReferenceTable, ReferenceTarget};
 use super::template::{Renderer, Scalar, Template};
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
 use crate::format::json;
@@ -19,8 +19,8 @@ impl From<JiterError> for Error {
 }
 
 /// `limit` bounds the table's memory, and the work of expanding templates.
-pub fn references(text: &str, limit: u64) -> Result<Table> {
-    let mut parser = Parser {
+pub fn references(text: &str, limit: u64) -> Result<ReferenceTable> {
+    let mut parser = ReferenceParser {
         json: Jiter::new(text.as_bytes()).with_allow_inf_nan(),
         text,
         table: Builder::new(limit),
@@ -35,7 +35,7 @@ pub fn references(text: &str, limit: u64) -> Result<Table> {
                 ensure!(version == "1", Unsupported, "version {version} is not supported");
                 has_version = true;
             }
-            ("refs", Peek::Object) => parser.members(Parser::reference)?,
+            ("refs", Peek::Object) => parser.members(ReferenceParser::reference)?,
             ("templates", Peek::Object) => templates = parser.typed(key)?,
             ("gen", Peek::Array) => generators = parser.typed(key)?,
             (_, other) if has_version => parser.json.known_skip(other)?,
@@ -56,14 +56,14 @@ pub fn references(text: &str, limit: u64) -> Result<Table> {
     Ok(table.finish())
 }
 
-struct Parser<'a> {
+struct ReferenceParser<'a> {
     json: Jiter<'a>,
     text: &'a str,
     table: Builder,
     url: String,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ReferenceParser<'a> {
     fn members(&mut self, mut member: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
         let (mut key, mut next) = (String::new(), self.json.next_object()?);
         while let Some(name) = next {
@@ -87,15 +87,15 @@ impl<'a> Parser<'a> {
 
     fn reference(&mut self, key: &str) -> Result<()> {
         let target = match self.json.peek()? {
-            Peek::String => Target::Inline(self.json.known_str()?),
-            Peek::Object => Target::Inline(self.raw()?),
+            Peek::String => ReferenceTarget::Inline(self.json.known_str()?),
+            Peek::Object => ReferenceTarget::Inline(self.raw()?),
             Peek::Array if self.json.known_array()? == Some(Peek::String) => {
                 self.json.known_str()?.clone_into(&mut self.url);
                 match self.json.array_step()? {
-                    None => Target::Whole(&self.url),
+                    None => ReferenceTarget::Whole(&self.url),
                     Some(_) => {
                         let (offset, length) = self.range()?.ok_or_else(|| malformed(key))?;
-                        Target::Part(&self.url, offset, length)
+                        ReferenceTarget::Part(&self.url, offset, length)
                     }
                 }
             }
@@ -141,12 +141,12 @@ struct Generator {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "it is neither a list nor a range with a stop")]
-enum Dimension {
+enum GeneratorDimension {
     List(Vec<Scalar>),
     Range { start: Option<i64>, stop: i64, step: Option<std::num::NonZeroI64> },
 }
 
-impl Dimension {
+impl GeneratorDimension {
     fn len(&self) -> u64 {
         match *self {
             Self::List(ref items) => items.len() as u64,
@@ -184,9 +184,9 @@ impl Generator {
         let dimension = |(name, value): (&String, &Value)| {
             json::typed(value.clone()).map_err(|error| error.at(excerpt(name)))
         };
-        let dimensions: Vec<Dimension> =
+        let dimensions: Vec<GeneratorDimension> =
             self.dimensions.iter().map(dimension).collect::<Result<_>>()?;
-        let count = volume(dimensions.iter().map(Dimension::len));
+        let count = volume(dimensions.iter().map(GeneratorDimension::len));
         table.check_room(count, 0)?;
 
         let mut variables: Vec<_> =
@@ -205,8 +205,10 @@ impl Generator {
             };
             let url = render(&url)?;
             let target = match &range {
-                Some((offset, length)) => Target::Part(&url, bytes(offset)?, bytes(length)?),
-                None => Target::Whole(&url),
+                Some((offset, length)) => {
+                    ReferenceTarget::Part(&url, bytes(offset)?, bytes(length)?)
+                }
+                None => ReferenceTarget::Whole(&url),
             };
             table.add(&render(&key)?, target)?;
         }

@@ -6,7 +6,7 @@ use crate::error::{Result, ensure};
 use crate::store::{Entry, entries_from};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target<'a> {
+pub enum ReferenceTarget<'a> {
     /// Text, or `base64:` data.
     Inline(&'a str),
     Whole(&'a str),
@@ -16,49 +16,51 @@ pub enum Target<'a> {
 
 /// A part of the table's text.
 #[derive(Clone, Copy)]
-struct Span(u32, u32);
+struct TextSpan(u32, u32);
 
 #[derive(Clone, Copy)]
-enum Stored {
-    Inline(Span),
+enum StoredReference {
+    Inline(TextSpan),
     Whole(u32),
     Part(u32, u64, u64),
 }
 
 #[derive(Default)]
-pub struct Table {
+pub struct ReferenceTable {
     text: String,
-    rows: Vec<(Span, Stored)>,
-    urls: Vec<Span>,
+    rows: Vec<(TextSpan, StoredReference)>,
+    urls: Vec<TextSpan>,
 }
 
-impl Span {
+impl TextSpan {
     fn of(self, text: &str) -> &str {
         &text[self.0 as usize..self.1 as usize]
     }
 }
 
-impl Table {
+impl ReferenceTable {
     /// The first row whose key is not before `key`.
     fn position(&self, key: &str) -> usize {
         self.rows.partition_point(|(span, _)| span.of(&self.text) < key)
     }
 
     /// VirtualiZarr names the one chunk of a Zarr v2 scalar by no text, or by `c`, in place of `0`.
-    pub fn get(&self, key: &str) -> Option<Target<'_>> {
+    pub fn get(&self, key: &str) -> Option<ReferenceTarget<'_>> {
         self.exactly(key).or_else(|| {
             let folder = key.strip_suffix('0').filter(|folder| folder.ends_with('/'))?;
             self.exactly(folder).or_else(|| self.exactly(&format!("{folder}c")))
         })
     }
 
-    fn exactly(&self, key: &str) -> Option<Target<'_>> {
+    fn exactly(&self, key: &str) -> Option<ReferenceTarget<'_>> {
         let &(span, stored) = self.rows.get(self.position(key))?;
         let url = |number: u32| self.urls[number as usize].of(&self.text);
         (span.of(&self.text) == key).then(|| match stored {
-            Stored::Inline(span) => Target::Inline(span.of(&self.text)),
-            Stored::Whole(number) => Target::Whole(url(number)),
-            Stored::Part(number, offset, length) => Target::Part(url(number), offset, length),
+            StoredReference::Inline(span) => ReferenceTarget::Inline(span.of(&self.text)),
+            StoredReference::Whole(number) => ReferenceTarget::Whole(url(number)),
+            StoredReference::Part(number, offset, length) => {
+                ReferenceTarget::Part(url(number), offset, length)
+            }
         })
     }
 
@@ -78,20 +80,24 @@ impl Table {
 
 /// Makes a table of at most `limit` bytes.
 pub struct Builder {
-    table: Table,
+    table: ReferenceTable,
     numbers: HashMap<Box<str>, u32>,
     limit: u64,
 }
 
 impl Builder {
     pub fn new(limit: u64) -> Self {
-        Self { table: Table::default(), numbers: HashMap::new(), limit: limit.min(u32::MAX.into()) }
+        Self {
+            table: ReferenceTable::default(),
+            numbers: HashMap::new(),
+            limit: limit.min(u32::MAX.into()),
+        }
     }
 
     /// Fails unless this many more rows and bytes of text fit.
     pub fn check_room(&self, rows: u64, text: usize) -> Result<()> {
         let rows = rows.saturating_add(self.table.rows.len() as u64);
-        let bytes = rows.saturating_mul(size_of::<(Span, Stored)>() as u64);
+        let bytes = rows.saturating_mul(size_of::<(TextSpan, StoredReference)>() as u64);
         let (text, limit) = ((self.table.text.len() + text) as u64, self.limit);
         ensure!(
             bytes.saturating_add(text) <= limit,
@@ -101,11 +107,11 @@ impl Builder {
         Ok(())
     }
 
-    fn keep(&mut self, text: &str) -> Result<Span> {
+    fn keep(&mut self, text: &str) -> Result<TextSpan> {
         self.check_room(1, text.len())?;
         let start = self.table.text.len() as u32;
         self.table.text.push_str(text);
-        Ok(Span(start, self.table.text.len() as u32))
+        Ok(TextSpan(start, self.table.text.len() as u32))
     }
 
     fn number(&mut self, url: &str) -> Result<u32> {
@@ -124,11 +130,13 @@ impl Builder {
     }
 
     /// Of two rows with one key, the later counts.
-    pub fn add(&mut self, key: &str, target: Target) -> Result<()> {
+    pub fn add(&mut self, key: &str, target: ReferenceTarget) -> Result<()> {
         let stored = match target {
-            Target::Inline(text) => Stored::Inline(self.keep(text)?),
-            Target::Whole(url) => Stored::Whole(self.number(url)?),
-            Target::Part(url, offset, length) => Stored::Part(self.number(url)?, offset, length),
+            ReferenceTarget::Inline(text) => StoredReference::Inline(self.keep(text)?),
+            ReferenceTarget::Whole(url) => StoredReference::Whole(self.number(url)?),
+            ReferenceTarget::Part(url, offset, length) => {
+                StoredReference::Part(self.number(url)?, offset, length)
+            }
         };
         let key = self.keep(key)?;
         self.table.rows.push((key, stored));
@@ -149,8 +157,8 @@ impl Builder {
         Ok(())
     }
 
-    pub fn finish(self) -> Table {
-        let Table { mut text, mut rows, urls } = self.table;
+    pub fn finish(self) -> ReferenceTable {
+        let ReferenceTable { mut text, mut rows, urls } = self.table;
         rows.sort_by(|a, b| a.0.of(&text).cmp(b.0.of(&text)));
         rows.dedup_by(|later, kept| {
             let same = later.0.of(&text) == kept.0.of(&text);
@@ -161,7 +169,7 @@ impl Builder {
         });
         rows.shrink_to_fit();
         text.shrink_to_fit();
-        Table { text, rows, urls }
+        ReferenceTable { text, rows, urls }
     }
 }
 
@@ -179,7 +187,7 @@ mod tests {
         for offset in 0..500 {
             let part = |_| ["a", "a.b", "a0", "0", "é"][rng.usize(..5)];
             let key = (0..=offset % 3).map(part).collect::<Vec<_>>().join("/");
-            let target = Target::Part(["x", "y", "z"][rng.usize(..3)], offset, 1);
+            let target = ReferenceTarget::Part(["x", "y", "z"][rng.usize(..3)], offset, 1);
             builder.add(&key, target).unwrap();
             map.insert(key, target);
         }

@@ -29,15 +29,15 @@ impl Scalar {
     }
 }
 
-enum Term {
+enum TemplateTerm {
     Constant(Scalar),
     Name(String),
-    Binary(&'static str, Box<[Term; 2]>),
-    Call(String, Vec<(String, Term)>),
+    Binary(&'static str, Box<[TemplateTerm; 2]>),
+    Call(String, Vec<(String, TemplateTerm)>),
 }
 
 /// Terms whose values are joined.
-pub struct Template(Vec<Term>);
+pub struct Template(Vec<TemplateTerm>);
 
 /// The text around an expression is a path, so it is never quoted.
 fn unsupported() -> Error {
@@ -49,7 +49,7 @@ impl Template {
         if text.contains("{%") || text.contains("{#") {
             return Err(unsupported());
         }
-        let literal = |text: &str| Term::Constant(Scalar::Text(text.into()));
+        let literal = |text: &str| TemplateTerm::Constant(Scalar::Text(text.into()));
         let mut terms = Vec::new();
         while let Some((before, rest)) = text.split_once("{{") {
             let (expression, after) = rest.split_once("}}").ok_or_else(unsupported)?;
@@ -59,7 +59,7 @@ impl Template {
                 "an expression in a template may have at most {LONGEST_EXPRESSION} characters"
             );
             // A sign right after the braces is Jinja's control of white space.
-            let mut cursor = Cursor(expression);
+            let mut cursor = ExpressionScanner(expression);
             let term = cursor.binary(0).filter(|_| !expression.starts_with('-'));
             terms.extend((!before.is_empty()).then(|| literal(before)));
             terms.push(term.filter(|_| cursor.0.trim().is_empty()).ok_or_else(unsupported)?);
@@ -71,9 +71,9 @@ impl Template {
 }
 
 /// The rest of an expression.
-struct Cursor<'a>(&'a str);
+struct ExpressionScanner<'a>(&'a str);
 
-impl<'a> Cursor<'a> {
+impl<'a> ExpressionScanner<'a> {
     fn eat(&mut self, token: &str) -> Option<()> {
         self.0 = self.0.trim_start().strip_prefix(token)?;
         Some(())
@@ -86,17 +86,17 @@ impl<'a> Cursor<'a> {
         (end > 0).then(|| &text[..end])
     }
 
-    fn binary(&mut self, level: usize) -> Option<Term> {
+    fn binary(&mut self, level: usize) -> Option<TemplateTerm> {
         let Some(operators) = OPERATORS.get(level) else { return self.formatted() };
         let mut left = self.binary(level + 1)?;
         while let Some(operator) = operators.iter().find(|operator| self.eat(operator).is_some()) {
-            left = Term::Binary(operator, Box::new([left, self.binary(level + 1)?]));
+            left = TemplateTerm::Binary(operator, Box::new([left, self.binary(level + 1)?]));
         }
         Some(left)
     }
 
     /// An atom, perhaps as the pattern in `'%03d'|format(i)` or `'{:03d}'.format(i)`.
-    fn formatted(&mut self) -> Option<Term> {
+    fn formatted(&mut self) -> Option<TemplateTerm> {
         let atom = self.atom()?;
         let Some(sign) = ["|", "."].into_iter().find(|sign| self.eat(sign).is_some()) else {
             return Some(atom);
@@ -105,29 +105,29 @@ impl<'a> Cursor<'a> {
         self.eat("(")?;
         let value = self.binary(0)?;
         self.eat(")")?;
-        Some(Term::Binary(sign, Box::new([atom, value])))
+        Some(TemplateTerm::Binary(sign, Box::new([atom, value])))
     }
 
-    fn atom(&mut self) -> Option<Term> {
+    fn atom(&mut self) -> Option<TemplateTerm> {
         if self.eat("(").is_some() {
             let inner = self.binary(0)?;
             return self.eat(")").map(|()| inner);
         }
         if self.eat("-").is_some() {
-            let zero = Term::Constant(Scalar::Number(0));
-            return Some(Term::Binary("-", Box::new([zero, self.atom()?])));
+            let zero = TemplateTerm::Constant(Scalar::Number(0));
+            return Some(TemplateTerm::Binary("-", Box::new([zero, self.atom()?])));
         }
         if let Some(quote) = ["'", "\""].into_iter().find(|quote| self.eat(quote).is_some()) {
             let (text, rest) = self.0.split_once(quote).filter(|(text, _)| !text.contains('\\'))?;
             self.0 = rest;
-            return Some(Term::Constant(Scalar::Text(text.into())));
+            return Some(TemplateTerm::Constant(Scalar::Text(text.into())));
         }
         let word = self.word()?;
         if word.starts_with(|c: char| c.is_ascii_digit()) {
-            return Some(Term::Constant(Scalar::Number(word.parse().ok()?)));
+            return Some(TemplateTerm::Constant(Scalar::Number(word.parse().ok()?)));
         }
         if self.eat("(").is_none() {
-            return Some(Term::Name(word.into()));
+            return Some(TemplateTerm::Name(word.into()));
         }
         let mut arguments = Vec::new();
         while self.eat(")").is_none() {
@@ -136,7 +136,7 @@ impl<'a> Cursor<'a> {
             arguments.push((name.into(), self.binary(0)?));
             self.eat(",");
         }
-        Some(Term::Call(word.into(), arguments))
+        Some(TemplateTerm::Call(word.into(), arguments))
     }
 }
 
@@ -182,12 +182,12 @@ impl<'a> Renderer<'a> {
         Ok(joined)
     }
 
-    fn value(&self, term: &Term, variables: &Variables, outermost: bool) -> Result<Scalar> {
+    fn value(&self, term: &TemplateTerm, variables: &Variables, outermost: bool) -> Result<Scalar> {
         let undefined = |name| error!(Damaged, "a template uses '{}', undefined", excerpt(name));
         let value_of = |term| self.value(term, variables, outermost);
         let value = match term {
-            Term::Constant(value) => value.clone(),
-            Term::Name(name) => match variables.iter().find(|(known, _)| known == name) {
+            TemplateTerm::Constant(value) => value.clone(),
+            TemplateTerm::Name(name) => match variables.iter().find(|(known, _)| known == name) {
                 Some((_, value)) => value.clone(),
                 None => {
                     let text =
@@ -195,10 +195,10 @@ impl<'a> Renderer<'a> {
                     Scalar::Text(text.ok_or_else(|| undefined(name))?.clone())
                 }
             },
-            Term::Binary(operator, terms) => {
+            TemplateTerm::Binary(operator, terms) => {
                 apply(operator, value_of(&terms[0])?, value_of(&terms[1])?)?
             }
-            Term::Call(name, arguments) => {
+            TemplateTerm::Call(name, arguments) => {
                 let function = self.functions.get(name.as_str()).filter(|_| outermost);
                 let given = arguments.iter().map(|(name, term)| Ok((&**name, value_of(term)?)));
                 let given = given.collect::<Result<Vec<_>>>()?;

@@ -19,9 +19,9 @@ const START: u64 = 64 * KIB;
 const MOST_BLOCKS: u64 = 4;
 
 #[derive(Clone)]
-pub struct File(Arc<Shared>);
+pub struct File(Arc<FileState>);
 
-struct Shared {
+struct FileState {
     object: Arc<Object>,
     key: String,
     name: String,
@@ -41,7 +41,7 @@ impl File {
         let Some(blob) = blob else { return Ok(None) };
         let start = blob.read(0..START.min(blob.len())).await?;
         blob.confirm()?;
-        Ok(Some(Self(Arc::new(Shared {
+        Ok(Some(Self(Arc::new(FileState {
             object: Object::at(probe.store.clone(), key.into()).pinned(&blob, versions).into(),
             key: key.into(),
             name: probe.store.name(key),

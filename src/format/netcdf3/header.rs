@@ -12,22 +12,22 @@ const ATTRIBUTES: u64 = 12;
 /// Roughly what the description of a name or a number weighs, against `max_metadata`.
 const ITEM_WEIGHT: u64 = 64;
 
-pub struct Header {
+pub struct CdfHeader {
     /// `None` if the file was written as a stream, so that only its length tells.
     pub records: Option<u64>,
-    pub dimensions: Vec<Dimension>,
+    pub dimensions: Vec<CdfDimension>,
     pub attributes: Attributes,
-    pub variables: Vec<Variable>,
+    pub variables: Vec<CdfVariable>,
     pub len: u64,
 }
 
-pub struct Dimension {
+pub struct CdfDimension {
     pub name: String,
     /// Zero for the record dimension.
     pub len: u64,
 }
 
-pub struct Variable {
+pub struct CdfVariable {
     pub name: String,
     /// Valid indices into the header's dimensions.
     pub dimensions: Vec<usize>,
@@ -50,7 +50,7 @@ fn damaged<T>(what: impl std::fmt::Display) -> Parsed<T> {
     Err(Stop::Failed(error!(Damaged, "its header has {what}")))
 }
 
-struct Parser<'a> {
+struct HeaderParser<'a> {
     bytes: &'a [u8],
     at: usize,
     version: u8,
@@ -59,26 +59,27 @@ struct Parser<'a> {
 }
 
 /// Parses the start of a file whose first bytes are `CDF` and `version`.
-pub fn parse(bytes: &[u8], version: u8, limit: u64) -> Parsed<Header> {
-    let mut parser = Parser { bytes, at: 4, version, limit, items: 0 };
+pub fn parse(bytes: &[u8], version: u8, limit: u64) -> Parsed<CdfHeader> {
+    let mut parser = HeaderParser { bytes, at: 4, version, limit, items: 0 };
     let streaming = if version == 5 { u64::MAX } else { u32::MAX.into() };
     let records = Some(parser.count()?).filter(|&records| records != streaming);
-    let dimensions = parser
-        .list(DIMENSIONS, |parser| Ok(Dimension { name: parser.name()?, len: parser.count()? }))?;
-    let attributes = parser.list(ATTRIBUTES, Parser::attribute)?;
+    let dimensions = parser.list(DIMENSIONS, |parser| {
+        Ok(CdfDimension { name: parser.name()?, len: parser.count()? })
+    })?;
+    let attributes = parser.list(ATTRIBUTES, HeaderParser::attribute)?;
     let variables = parser.list(VARIABLES, |parser| parser.variable(dimensions.len()))?;
-    let attributes = attributes.into_iter().map(Attribute::member).collect();
-    Ok(Header { records, dimensions, attributes, variables, len: parser.at as u64 })
+    let attributes = attributes.into_iter().map(CdfAttribute::member).collect();
+    Ok(CdfHeader { records, dimensions, attributes, variables, len: parser.at as u64 })
 }
 
-struct Attribute {
+struct CdfAttribute {
     name: String,
     dtype: DataType,
     /// Little-endian.
     bytes: Vec<u8>,
 }
 
-impl Attribute {
+impl CdfAttribute {
     fn member(self) -> (String, Value) {
         fn list<T: Number>(bytes: &[u8]) -> Value {
             let mut values: Vec<Value> = numbers::<T>(bytes)
@@ -96,7 +97,7 @@ impl Attribute {
     }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> HeaderParser<'a> {
     /// The next `len` bytes, which are padded to a multiple of four.
     fn take(&mut self, len: u64) -> Parsed<&'a [u8]> {
         let end = (self.at as u64).saturating_add(len).saturating_add(len.wrapping_neg() % 4);
@@ -170,15 +171,15 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn attribute(&mut self) -> Parsed<Attribute> {
+    fn attribute(&mut self) -> Parsed<CdfAttribute> {
         let (name, (dtype, _), count) = (self.name()?, self.dtype()?, self.count()?);
         let mut bytes = self.take(count.saturating_mul(dtype.size() as u64))?.to_vec();
         self.weigh(if dtype.is_real() { count } else { 0 })?;
         Swap::of(&dtype, true).apply(&mut bytes);
-        Ok(Attribute { name, dtype, bytes })
+        Ok(CdfAttribute { name, dtype, bytes })
     }
 
-    fn variable(&mut self, known: usize) -> Parsed<Variable> {
+    fn variable(&mut self, known: usize) -> Parsed<CdfVariable> {
         let (name, rank) = (self.name()?, self.count()?);
         let dimensions = self.repeat(rank, |parser| match parser.count()? {
             id if id < known as u64 => Ok(id as usize),
@@ -194,7 +195,7 @@ impl<'a> Parser<'a> {
             attribute.name == "_FillValue" && fits
         });
         let fill = declared.map_or(default, |attribute| attribute.bytes.clone());
-        let attributes = attributes.into_iter().map(Attribute::member).collect();
-        Ok(Variable { name, dimensions, attributes, dtype, fill, begin })
+        let attributes = attributes.into_iter().map(CdfAttribute::member).collect();
+        Ok(CdfVariable { name, dimensions, attributes, dtype, fill, begin })
     }
 }

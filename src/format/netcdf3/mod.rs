@@ -8,7 +8,7 @@ mod header;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use header::{Dimension, Header, Stop, Variable};
+use header::{CdfDimension, CdfHeader, CdfVariable, Stop};
 
 use super::contiguous::{Contiguous, within};
 use super::kit::File;
@@ -37,7 +37,7 @@ pub async fn open(file: File) -> Result<Option<Description>> {
 }
 
 /// Nothing states the header's length, so a long one is read in growing steps.
-async fn read_header(file: &File, version: u8) -> Result<Header> {
+async fn read_header(file: &File, version: u8) -> Result<CdfHeader> {
     let limit = file.limit();
     let mut parsed = header::parse(&file.start(), version, limit);
     loop {
@@ -63,7 +63,7 @@ struct Records {
 }
 
 /// Whether a variable has records, and the bytes of one record or else of all of it.
-fn extent(dimensions: &[Dimension], variable: &Variable) -> (bool, u64) {
+fn extent(dimensions: &[CdfDimension], variable: &CdfVariable) -> (bool, u64) {
     let mut lengths = variable.dimensions.iter().map(|&id| dimensions[id].len).peekable();
     let has_records = lengths.next_if_eq(&0).is_some();
     (has_records, volume(lengths.chain([variable.dtype.size() as u64])))
@@ -71,7 +71,7 @@ fn extent(dimensions: &[Dimension], variable: &Variable) -> (bool, u64) {
 
 impl Records {
     /// Also refuses variables that overlap, which is how a damaged length or offset shows.
-    fn of(header: &Header, file_len: u64) -> Result<Self> {
+    fn of(header: &CdfHeader, file_len: u64) -> Result<Self> {
         let extents = header.variables.iter().map(|one| (one, extent(&header.dimensions, one)));
         let mut extents: Vec<_> = extents.collect();
         extents.sort_by_key(|(variable, _)| variable.begin);
@@ -109,9 +109,9 @@ impl Records {
 
 fn describe(
     file: &File,
-    dimensions: &[Dimension],
+    dimensions: &[CdfDimension],
     records: &Records,
-    variable: Variable,
+    variable: CdfVariable,
 ) -> Result<Description> {
     let (has_records, mut len) = extent(dimensions, &variable);
     ensure!(len > 0, Damaged, "the record dimension is not its first");

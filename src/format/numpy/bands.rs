@@ -12,11 +12,11 @@ use crc_fast::{CrcAlgorithm, Digest};
 use miniz_oxide::inflate::stream::{InflateState, inflate};
 use miniz_oxide::{DataFormat, MZError, MZFlush};
 
-use super::header::Header;
+use super::header::NpyHeader;
 use crate::codec::{Codec, Encoding, Step};
 use crate::error::{Result, bail, ensure, error};
 use crate::format::kit::File;
-use crate::format::zip::Member;
+use crate::format::zip::ZipMember;
 use crate::format::{Address, Chunked, Locator};
 use crate::grid::{Axis, Coords, volume};
 use crate::memory::{KIB, MIB};
@@ -111,7 +111,7 @@ impl Codec for Resume {
 /// the inner ones. So it is a run of the member's bytes.
 pub struct Bands {
     file: File,
-    member: Member,
+    member: ZipMember,
     data: Range<u64>,
     skip: u64,
     encoding: Encoding,
@@ -126,9 +126,9 @@ impl Bands {
     /// The array must not be empty.
     pub fn chunked(
         file: &File,
-        member: Member,
+        member: ZipMember,
         data: Range<u64>,
-        header: Header,
+        header: NpyHeader,
     ) -> Result<Chunked> {
         let (encoding, shape) = (header.encoding(), &header.info.shape);
         let target = (member.len / 256).clamp(2 * MIB, 16 * MIB);

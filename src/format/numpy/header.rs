@@ -13,7 +13,7 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 const LONGEST: u64 = 1 << 20;
 const DEEPEST: usize = 32;
 
-pub struct Header {
+pub struct NpyHeader {
     pub info: ArrayInfo,
     pub swap: Swap,
     pub is_fortran: bool,
@@ -21,7 +21,7 @@ pub struct Header {
     pub len: u64,
 }
 
-impl Header {
+impl NpyHeader {
     /// Where the literal lies, from the first twelve bytes of a file.
     pub fn literal(start: &[u8]) -> Result<std::ops::Range<u64>> {
         let (at, len): (u64, u64) = match start.strip_prefix(MAGIC) {

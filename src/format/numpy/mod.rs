@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use bands::{Bands, Stream};
 use bytes::Bytes;
-use header::{Header, MAGIC};
+use header::{MAGIC, NpyHeader};
 use serde_json::json;
 
 use super::contiguous::Contiguous;
 use super::kit::File;
-use super::zip::{Archive, Member};
+use super::zip::{Archive, ZipMember};
 use super::{Chunked, Content, Description, Tree};
 use crate::array::Attributes;
 use crate::codec::{Codec, Step};
@@ -29,8 +29,8 @@ pub async fn open(file: File) -> Result<Option<Description>> {
     if !file.start().starts_with(MAGIC) {
         return Ok(None);
     }
-    let end = Header::literal(&file.start())?.end;
-    let header = Header::parse(&file.read_once(0..end).await?)?;
+    let end = NpyHeader::literal(&file.start())?.end;
+    let header = NpyHeader::parse(&file.read_once(0..end).await?)?;
     let data = Contiguous::new(&file, header.len, header.data_len())?;
     Ok(Some(array("npy", data.whole(header.info.clone(), header.encoding())?)))
 }
@@ -78,7 +78,7 @@ impl Tree for Arrays {
     }
 }
 
-async fn describe(file: &File, member: Member) -> Result<Chunked> {
+async fn describe(file: &File, member: ZipMember) -> Result<Chunked> {
     let data = member.data(file).await?;
     let first = async |len: u64| match len.min(member.len) {
         len if member.is_stored() => file.read(data.start..data.start + len).await,
@@ -86,11 +86,11 @@ async fn describe(file: &File, member: Member) -> Result<Chunked> {
         _ => member.read(file).await,
     };
     let mut start = first(USUAL_HEADER).await?;
-    let end = Header::literal(&start)?.end;
+    let end = NpyHeader::literal(&start)?.end;
     if end > start.len() as u64 {
         start = first(end).await?;
     }
-    let header = Header::parse(&start)?;
+    let header = NpyHeader::parse(&start)?;
     let (len, needed) = (member.len, header.len.saturating_add(header.data_len()));
     ensure!(len == needed, Damaged, "it has {len} bytes, where its header needs {needed}");
     let (info, mut encoding) = (header.info.clone(), header.encoding());
@@ -109,7 +109,7 @@ async fn describe(file: &File, member: Member) -> Result<Chunked> {
 /// A whole member, to the elements after its header.
 #[derive(Debug)]
 struct Unpack {
-    member: Member,
+    member: ZipMember,
     skip: usize,
 }
 

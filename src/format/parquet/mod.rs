@@ -8,22 +8,22 @@ mod table;
 mod thrift;
 
 use bytes::Bytes;
-use table::{Column, Holds, Table};
+use table::{Holds, ParquetColumn, ParquetTable};
 
 use super::kerchunk::Targets;
 use crate::error::{Result, bail, error};
 use crate::store::Extent;
 
-struct Rows {
-    path: Column,
-    offset: Column,
-    size: Column,
-    raw: Column,
+struct ReferenceRows {
+    path: ParquetColumn,
+    offset: ParquetColumn,
+    size: ParquetColumn,
+    raw: ParquetColumn,
     len: usize,
 }
 
-impl Rows {
-    fn read(table: &mut Table) -> Result<Self> {
+impl ReferenceRows {
+    fn read(table: &mut ParquetTable) -> Result<Self> {
         if !table.has("path") && !table.has("raw") {
             bail!(Damaged, "it has neither of the columns 'path' and 'raw'");
         }
@@ -38,7 +38,7 @@ impl Rows {
     }
 
     fn footprint(&self) -> u64 {
-        [&self.path, &self.offset, &self.size, &self.raw].map(Column::footprint).iter().sum()
+        [&self.path, &self.offset, &self.size, &self.raw].map(ParquetColumn::footprint).iter().sum()
     }
 
     /// Every URL, at least once.

@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::table::Table;
-use super::{Rows, peak};
+use super::table::ParquetTable;
+use super::{ReferenceRows, peak};
 use crate::array::Attributes;
 use crate::error::{Error, Result, ensure, error};
 use crate::format::kerchunk::Targets;
@@ -99,7 +99,11 @@ impl Partitions {
         Ok(self.with_loaded(array, |loaded| loaded.id))
     }
 
-    async fn partition(&self, array: &str, number: u64) -> Result<Arc<Large<Option<Rows>>>> {
+    async fn partition(
+        &self,
+        array: &str,
+        number: u64,
+    ) -> Result<Arc<Large<Option<ReferenceRows>>>> {
         let key = join(&join(&self.folder, array), &format!("refs.{number}.parq"));
         let (id, limit) = (self.with_loaded(array, |loaded| loaded.id), self.probe.limit);
         let load = async {
@@ -107,7 +111,7 @@ impl Partitions {
             let (bytes, versions) = (probe.bytes(&key).await?, probe.watch.finish());
             self.with_loaded(array, |loaded| _ = loaded.versions.entry(number).or_insert(versions));
             let Some(bytes) = bytes else { return Ok((None, 0)) };
-            let rows = Rows::read(&mut Table::open(&bytes, limit)?)?;
+            let rows = ReferenceRows::read(&mut ParquetTable::open(&bytes, limit)?)?;
             if let Some(origin) = self.targets(Arc::new(())).remote_origin(rows.urls()) {
                 _ = self.remote.set(origin);
             }

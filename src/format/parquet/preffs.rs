@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 
-use super::table::{Column, Holds, MAGIC, Table};
-use super::{Rows, peak};
+use super::table::{Holds, MAGIC, ParquetColumn, ParquetTable};
+use super::{ReferenceRows, peak};
 use crate::error::{Error, Result, ensure, error};
 use crate::format::kerchunk::Targets;
 use crate::format::kit::File;
@@ -28,18 +28,18 @@ pub async fn open(file: File) -> Result<Option<Description>> {
     zarr::root(file.probe(), Arc::new(store), "preffs").await.map(Some)
 }
 
-struct Index {
-    rows: Rows,
-    keys: Column,
+struct PreffsIndex {
+    rows: ReferenceRows,
+    keys: ParquetColumn,
     /// The rows, by their keys and then as they were written.
     order: Vec<u32>,
 }
 
-impl Index {
+impl PreffsIndex {
     fn parse(bytes: &Bytes, limit: u64) -> Result<(Self, u64)> {
-        let mut table = Table::open(bytes, limit)?;
+        let mut table = ParquetTable::open(bytes, limit)?;
         ensure!(table.has("key"), Unsupported, "a Parquet table without references is not read");
-        let (keys, rows) = (table.column("key", Holds::Bytes)?, Rows::read(&mut table)?);
+        let (keys, rows) = (table.column("key", Holds::Bytes)?, ReferenceRows::read(&mut table)?);
         let is_text = |row| keys.bytes(row).is_some_and(|key| str::from_utf8(key).is_ok());
         ensure!((0..rows.len).all(is_text), Damaged, "a key is missing, or is not UTF-8 text");
         let mut order: Vec<_> = (0..rows.len as u32).collect();
@@ -63,18 +63,18 @@ struct Preffs {
 }
 
 impl Preffs {
-    async fn index(&self) -> Result<Arc<Large<Index>>> {
+    async fn index(&self) -> Result<Arc<Large<PreffsIndex>>> {
         let (len, limit) = (self.file.len(), self.file.limit());
-        let load = async { Index::parse(&self.file.read_once(0..len).await?, limit) };
+        let load = async { PreffsIndex::parse(&self.file.read_once(0..len).await?, limit) };
         let index = self.file.cached_large(0, peak(len, limit), load).await;
         index.map_err(|error| error.at(self.file.name()))
     }
 
-    fn targets(&self, index: &Arc<Large<Index>>) -> Targets<'_> {
+    fn targets(&self, index: &Arc<Large<PreffsIndex>>) -> Targets<'_> {
         Targets::new(&self.file.probe().links, self.file.key(), index.clone())
     }
 
-    fn extent(&self, index: &Index, key: &str, targets: &mut Targets) -> Result<Extent> {
+    fn extent(&self, index: &PreffsIndex, key: &str, targets: &mut Targets) -> Result<Extent> {
         let name = self.name(key);
         let rows = index.from(key).take_while(|(own, _)| *own == key);
         let parts = rows.map(|(_, row)| index.rows.extent(row, &name, targets));

@@ -28,13 +28,13 @@ const RLE_DICTIONARY: u64 = 8;
 
 /// A column that the file lacks is empty, and all its cells are null.
 #[derive(Default)]
-pub struct Column {
+pub struct ParquetColumn {
     /// A count, or the start and end of some of `text` in 32 bits each.
     cells: Vec<u64>,
     text: Vec<u8>,
 }
 
-impl Column {
+impl ParquetColumn {
     pub fn count(&self, row: usize) -> Option<u64> {
         self.cells.get(row).copied().filter(|&cell| cell != NULL)
     }
@@ -54,7 +54,7 @@ pub enum Holds {
     Bytes,
 }
 
-pub struct Table<'a> {
+pub struct ParquetTable<'a> {
     bytes: &'a Bytes,
     footer: Value<'a>,
     pub rows: usize,
@@ -63,7 +63,7 @@ pub struct Table<'a> {
     room: u64,
 }
 
-impl<'a> Table<'a> {
+impl<'a> ParquetTable<'a> {
     /// Its columns, and the pages that they are decoded from, may take `limit` bytes together.
     pub fn open(bytes: &'a Bytes, limit: u64) -> Result<Self> {
         let framed = bytes.strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix(MAGIC));
@@ -99,20 +99,25 @@ impl<'a> Table<'a> {
         self.schema(name).is_some()
     }
 
-    pub fn column(&mut self, name: &str, holds: Holds) -> Result<Column> {
+    pub fn column(&mut self, name: &str, holds: Holds) -> Result<ParquetColumn> {
         let column =
             self.read(name, holds).map_err(|error| error.at(format!("the column '{name}'")))?;
         self.room = self.room_after(self.room, column.footprint())?;
         Ok(column)
     }
 
-    fn read(&self, name: &str, holds: Holds) -> Result<Column> {
-        let Some(schema) = self.schema(name) else { return Ok(Column::default()) };
+    fn read(&self, name: &str, holds: Holds) -> Result<ParquetColumn> {
+        let Some(schema) = self.schema(name) else { return Ok(ParquetColumn::default()) };
         let room = self.room_after(self.room, (self.rows as u64).saturating_mul(8))?;
         let (kind, is_optional) = (schema.count(1)?, schema.integer(3) == Some(1));
         ensure!(schema.integer(3) != Some(2), Unsupported, "repeated columns are not supported");
-        let mut pages =
-            Pages { column: Column::default(), dictionary: vec![], kind, is_optional, holds };
+        let mut pages = Pages {
+            column: ParquetColumn::default(),
+            dictionary: vec![],
+            kind,
+            is_optional,
+            holds,
+        };
         for group in self.footer.list(4) {
             let mut chunks = group.list(1).iter().filter_map(|chunk| chunk.get(3));
             let chunk = chunks.find(|chunk| matches!(chunk.list(3), [own] if own.is_text(name)));
@@ -181,7 +186,7 @@ fn hybrid(mut input: &[u8], width: u8, count: usize) -> Result<Vec<u32>> {
 }
 
 struct Pages {
-    column: Column,
+    column: ParquetColumn,
     dictionary: Vec<u64>,
     kind: u64,
     is_optional: bool,

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::crs::{Axes, Crs};
+use super::crs::{Crs, CrsAxes};
 use super::geo::Transform;
 use crate::array::{ArrayInfo, Attributes, DataType, Swap};
 use crate::codec::{Encoding, Order};
@@ -60,14 +60,14 @@ pub fn coordinate(
     file: &File,
     (name, len): (&str, u64),
     (edge, step): (f64, f64),
-    axes: Axes,
+    axes: CrsAxes,
 ) -> Result<Description> {
     let mut attributes = match (axes, name) {
-        (Axes::Degrees, "x") => json!({"standard_name": "longitude", "units": "degrees_east"}),
-        (Axes::Degrees, _) => json!({"standard_name": "latitude", "units": "degrees_north"}),
+        (CrsAxes::Degrees, "x") => json!({"standard_name": "longitude", "units": "degrees_east"}),
+        (CrsAxes::Degrees, _) => json!({"standard_name": "latitude", "units": "degrees_north"}),
         _ => json!({"standard_name": format!("projection_{name}_coordinate")}),
     };
-    if let Axes::Projected(Some(units)) = axes {
+    if let CrsAxes::Projected(Some(units)) = axes {
         attributes["units"] = units.into();
     }
     attributes["axis"] = name.to_ascii_uppercase().into();

@@ -8,8 +8,8 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use super::geo::Keys;
-use super::projections::{self, Projection};
+use super::geo::GeoKeys;
+use super::projections::{self, MapProjection};
 use crate::array::Attributes;
 
 const MODEL_TYPE: u64 = 1024;
@@ -63,17 +63,17 @@ const UNITS: [(u64, &str, &str, f64); 4] = [
 
 pub struct Crs {
     pub attributes: Attributes,
-    pub axes: Axes,
+    pub axes: CrsAxes,
 }
 
 #[derive(Clone, Copy)]
-pub enum Axes {
+pub enum CrsAxes {
     Degrees,
     /// In these units, if they are known.
     Projected(Option<&'static str>),
 }
 
-pub fn of(keys: &Keys) -> Crs {
+pub fn of(keys: &GeoKeys) -> Crs {
     let mut attributes = Attributes::new();
     let geographic = keys.code(MODEL_TYPE) == Some(2);
     let code = keys.code(if geographic { GEOGRAPHIC } else { PROJECTED });
@@ -96,7 +96,7 @@ pub fn of(keys: &Keys) -> Crs {
             let hemisphere = if code > 32700 { 'S' } else { 'N' };
             let name = format!("WGS 84 / UTM zone {}{hemisphere}", code % 100);
             let code = Some(code).filter(|_| units == metres);
-            let base = base(&Keys::default(), Some(4326), &mut attributes);
+            let base = base(&GeoKeys::default(), Some(4326), &mut attributes);
             base.and_then(|base| projected(keys, &name, code, &base, &zone, &mut attributes))
         }
         (Some(_), None) => None,
@@ -117,9 +117,9 @@ pub fn of(keys: &Keys) -> Crs {
         put(&mut attributes, "grid_mapping_name", "latitude_longitude");
     }
     let axes = match geographic {
-        true if degrees => Axes::Degrees,
-        true => Axes::Projected(None),
-        false => Axes::Projected(unit.map(|unit| unit.2)),
+        true if degrees => CrsAxes::Degrees,
+        true => CrsAxes::Projected(None),
+        false => CrsAxes::Projected(unit.map(|unit| unit.2)),
     };
     Crs { attributes, axes }
 }
@@ -129,7 +129,7 @@ fn put(attributes: &mut Attributes, name: &str, value: impl Into<Value>) {
 }
 
 /// The WKT that ESRI's programs, and GDAL, put in a citation when keys cannot say a system.
-fn esri(keys: &Keys) -> Option<String> {
+fn esri(keys: &GeoKeys) -> Option<String> {
     let mut citations = [PROJECTED_CITATION, CITATION, GEOGRAPHIC + 1].into_iter();
     citations.find_map(|key| Some(keys.text(key)?.split_once("ESRI PE String = ")?.1.into()))
 }
@@ -139,7 +139,7 @@ fn authority(code: Option<u64>) -> String {
 }
 
 /// The geographic system, as WKT.
-fn base(keys: &Keys, code: Option<u64>, attributes: &mut Attributes) -> Option<String> {
+fn base(keys: &GeoKeys, code: Option<u64>, attributes: &mut Attributes) -> Option<String> {
     let datum = keys.code(DATUM).or(code.map(|code| code + 2000).filter(|code| *code < 6400));
     let known = GEOGRAPHICS.into_iter().find(|known| Some(known.0 + 2000) == datum);
     let ellipsoid = known.map(|known| known.3).or(keys.code(ELLIPSOID));
@@ -180,7 +180,7 @@ fn base(keys: &Keys, code: Option<u64>, attributes: &mut Attributes) -> Option<S
     ))
 }
 
-fn user_defined(keys: &Keys, attributes: &mut Attributes) -> Option<String> {
+fn user_defined(keys: &GeoKeys, attributes: &mut Attributes) -> Option<String> {
     let zone = keys.code(CONVERSION).and_then(|code| projections::utm(code.checked_sub(16000)?));
     let projection = zone.or_else(|| projections::of(keys))?;
     let base = base(keys, keys.code(GEOGRAPHIC), attributes)?;
@@ -188,11 +188,11 @@ fn user_defined(keys: &Keys, attributes: &mut Attributes) -> Option<String> {
 }
 
 fn projected(
-    keys: &Keys,
+    keys: &GeoKeys,
     name: &str,
     code: Option<u64>,
     base: &str,
-    projection: &Projection,
+    projection: &MapProjection,
     attributes: &mut Attributes,
 ) -> Option<String> {
     let (unit, metres) = match (keys.code(LINEAR_UNITS), keys.number(LINEAR_UNIT_SIZE)) {

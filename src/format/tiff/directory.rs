@@ -28,13 +28,13 @@ pub struct Tiff {
     pub big_endian: bool,
     /// The bytes of an offset: four, or eight in BigTIFF.
     word: usize,
-    chain: Mutex<Chain>,
+    chain: Mutex<DirectoryChain>,
     /// How many more bytes of tags' values may be read.
     allowance: AtomicU64,
 }
 
 #[derive(Default)]
-struct Chain {
+struct DirectoryChain {
     offsets: Vec<u64>,
     seen: HashSet<u64>,
     /// The directory after the last of `offsets`, or zero at the end.
@@ -43,11 +43,11 @@ struct Chain {
 
 pub struct Directory {
     pub offset: u64,
-    entries: Vec<Entry>,
+    entries: Vec<DirectoryEntry>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct DirectoryEntry {
     tag: u16,
     kind: u16,
     pub count: u64,
@@ -56,16 +56,16 @@ pub struct Entry {
 }
 
 impl Directory {
-    pub fn all(&self, tag: Tag) -> impl Iterator<Item = Entry> {
+    pub fn all(&self, tag: Tag) -> impl Iterator<Item = DirectoryEntry> {
         self.entries.iter().copied().filter(move |entry| entry.tag == tag as u16)
     }
 
-    pub fn get(&self, tag: Tag) -> Option<Entry> {
+    pub fn get(&self, tag: Tag) -> Option<DirectoryEntry> {
         self.all(tag).find(|entry| entry.count > 0)
     }
 }
 
-impl Entry {
+impl DirectoryEntry {
     /// The bytes of one value.
     fn size(&self) -> Result<u64> {
         Ok(match self.kind {
@@ -135,7 +135,7 @@ impl Tiff {
         let entries = bytes.chunks_exact(4 + 2 * self.word).map(|bytes| {
             let mut field = [0; 8];
             field[..self.word].copy_from_slice(&bytes[4 + self.word..]);
-            Entry {
+            DirectoryEntry {
                 tag: self.unsigned(&bytes[..2]) as u16,
                 kind: self.unsigned(&bytes[2..4]) as u16,
                 count: self.unsigned(&bytes[4..4 + self.word]),
@@ -172,8 +172,8 @@ impl Tiff {
     }
 
     /// The stored bytes of some of a tag's values.
-    async fn stored(&self, entry: Entry, values: Range<u64>) -> Result<Bytes> {
-        let (size, Entry { tag, count, .. }) = (entry.size()?, entry);
+    async fn stored(&self, entry: DirectoryEntry, values: Range<u64>) -> Result<Bytes> {
+        let (size, DirectoryEntry { tag, count, .. }) = (entry.size()?, entry);
         ensure!(values.end <= count, Damaged, "tag {tag} has {count} values, not {}", values.end);
         let (start, end) = (values.start.saturating_mul(size), values.end.saturating_mul(size));
         if count.saturating_mul(size) <= self.word as u64 {
@@ -187,12 +187,12 @@ impl Tiff {
         self.file.read(all.start + start..all.start + end).await
     }
 
-    pub async fn bytes(&self, entry: Entry) -> Result<Bytes> {
+    pub async fn bytes(&self, entry: DirectoryEntry) -> Result<Bytes> {
         self.stored(entry, 0..entry.count).await
     }
 
     /// Text up to its first NUL. TIFF asks for ASCII, and writers put UTF-8.
-    pub async fn text(&self, entry: Entry) -> Result<String> {
+    pub async fn text(&self, entry: DirectoryEntry) -> Result<String> {
         let bytes = self.bytes(entry).await?;
         let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
         Ok(String::from_utf8_lossy(text).trim().to_owned())
@@ -204,14 +204,14 @@ impl Tiff {
     }
 
     /// Some of the values of a tag of whole numbers.
-    pub async fn table(&self, entry: Entry, values: Range<u64>) -> Result<Vec<u64>> {
+    pub async fn table(&self, entry: DirectoryEntry, values: Range<u64>) -> Result<Vec<u64>> {
         self.pick(entry, values.clone(), 0..values.end - values.start).await
     }
 
     /// Of some values of a tag of whole numbers, those at these places among them.
     pub async fn pick(
         &self,
-        entry: Entry,
+        entry: DirectoryEntry,
         values: Range<u64>,
         places: impl Iterator<Item = u64>,
     ) -> Result<Vec<u64>> {
@@ -221,7 +221,7 @@ impl Tiff {
         Ok(places.map(|n| self.unsigned(&bytes[n as usize * size..][..size])).collect())
     }
 
-    fn numbers(directory: &Directory, tag: Tag) -> Result<Option<Entry>> {
+    fn numbers(directory: &Directory, tag: Tag) -> Result<Option<DirectoryEntry>> {
         let entry = directory.get(tag);
         let count = entry.map_or(0, |entry| entry.count);
         ensure!(count <= MAX_NUMBERS, Damaged, "the tag {tag:?} claims {count} values");

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use half::f16;
 use serde_json::Value;
 
-use super::page::Page;
+use super::page::TiffPage;
 use super::tag::Tag;
 use super::xml::{self, children, number};
 use crate::array::{Attributes, DataType};
@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::format::json;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Bands {
+pub struct BandMetadata {
     nodata: Option<String>,
     /// The items that have a role, by role and band.
     roles: BTreeMap<String, BTreeMap<u64, String>>,
@@ -21,9 +21,10 @@ pub struct Bands {
 }
 
 /// What `page` says about its bands, and GDAL's items about the whole image.
-pub async fn read(page: &Page) -> Result<(Bands, Attributes)> {
+pub async fn read(page: &TiffPage) -> Result<(BandMetadata, Attributes)> {
     let nodata = page.text(Tag::GdalNodata).await?;
-    let mut bands = Bands { nodata, count: page.geometry.samples, ..Bands::default() };
+    let mut bands =
+        BandMetadata { nodata, count: page.geometry.samples, ..BandMetadata::default() };
     let mut items = Attributes::new();
     let text = page.text(Tag::GdalMetadata).await?.unwrap_or_default();
     let document = match xml::parse(&text) {
@@ -52,7 +53,7 @@ fn unescape(text: &str) -> String {
     entities.iter().fold(text.into(), |text, (entity, plain)| text.replace(entity, plain))
 }
 
-impl Bands {
+impl BandMetadata {
     /// Whether stored values mean the same in both.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let same = |role| self.roles.get(role) == other.roles.get(role);

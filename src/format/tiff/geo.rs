@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::page::Page;
+use super::page::TiffPage;
 use super::tag::Tag;
 use crate::error::Result;
 
@@ -11,7 +11,7 @@ const PIXEL_IS_POINT: u64 = 2;
 
 /// The keys of the `GeoKeyDirectory`.
 #[derive(Clone, Default, PartialEq)]
-pub struct Keys {
+pub struct GeoKeys {
     codes: BTreeMap<u64, u64>,
     numbers: BTreeMap<u64, Vec<f64>>,
     texts: BTreeMap<u64, String>,
@@ -23,16 +23,16 @@ pub struct Keys {
 pub struct Transform(pub [f64; 6]);
 
 #[derive(Clone, PartialEq)]
-pub struct Placement {
+pub struct MapPlacement {
     pub transform: Transform,
-    pub keys: Keys,
+    pub keys: GeoKeys,
 }
 
-impl Keys {
+impl GeoKeys {
     /// The most that one key holds. The longest are ESRI's descriptions of a CRS.
     const LONGEST: usize = 8192;
 
-    async fn read(page: &Page) -> Result<Self> {
+    async fn read(page: &TiffPage) -> Result<Self> {
         let table = page.integers(Tag::GeoKeyDirectory).await?;
         let numbers = page.floats(Tag::GeoDoubleParams).await?;
         let text = match page.directory.get(Tag::GeoAsciiParams) {
@@ -76,9 +76,9 @@ impl Keys {
     }
 }
 
-impl Placement {
+impl MapPlacement {
     /// `None` without an affine map, as where a page has only ground control points.
-    pub async fn read(page: &Page) -> Result<Option<Self>> {
+    pub async fn read(page: &TiffPage) -> Result<Option<Self>> {
         let (scale, ties) =
             (page.floats(Tag::ModelPixelScale).await?, page.floats(Tag::ModelTiepoint).await?);
         let mut t = match (&scale[..], &ties[..], &page.floats(Tag::ModelTransformation).await?[..])
@@ -91,7 +91,7 @@ impl Placement {
             (.., m) if m.len() == 16 => [m[3], m[0], m[1], m[7], m[4], m[5]],
             _ => return Ok(None),
         };
-        let keys = Keys::read(page).await?;
+        let keys = GeoKeys::read(page).await?;
         if keys.code(RASTER_TYPE) == Some(PIXEL_IS_POINT) {
             t[0] -= (t[1] + t[2]) / 2.0;
             t[3] -= (t[4] + t[5]) / 2.0;

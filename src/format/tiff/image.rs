@@ -4,14 +4,14 @@
 
 use std::sync::Arc;
 
-use super::ome::Placed;
-use super::page::Page;
+use super::ome::PlacedPlanes;
+use super::page::TiffPage;
 use crate::array::Attributes;
 use crate::grid::volume;
 
 /// What an index along an axis picks.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum DimensionRole {
     /// A page. Several such axes count pages in C order.
     Plane,
     Sample,
@@ -21,11 +21,11 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug)]
-pub struct Dim {
+pub struct ImageDimension {
     /// tifffile's letter for the axis.
     pub code: char,
     pub len: u64,
-    pub role: Role,
+    pub role: DimensionRole,
 }
 
 /// Where the planes of a level are.
@@ -37,13 +37,13 @@ pub enum Planes {
     /// Uncompressed, one after the other, each of `len` bytes.
     Following { start: u64, len: u64 },
     /// Where OME-XML puts them or, for a smaller level, in this SubIFD of each.
-    Placed(Arc<Placed>, Option<u64>),
+    Placed(Arc<PlacedPlanes>, Option<u64>),
 }
 
-pub struct Level {
-    pub dims: Vec<Dim>,
+pub struct TiffLevel {
+    pub dims: Vec<ImageDimension>,
     /// The first page, which stands for all.
-    pub page: Arc<Page>,
+    pub page: Arc<TiffPage>,
     pub planes: Planes,
 }
 
@@ -65,61 +65,74 @@ pub struct Channel {
 }
 
 #[derive(Default)]
-pub struct Image {
+pub struct TiffImage {
     pub name: Option<String>,
     /// From the finest; never empty.
-    pub levels: Vec<Arc<Level>>,
+    pub levels: Vec<Arc<TiffLevel>>,
     /// GDAL's masks, which belong to the levels of their size.
-    pub masks: Vec<Arc<Level>>,
+    pub masks: Vec<Arc<TiffLevel>>,
     pub spacings: Vec<Spacing>,
     pub channels: Vec<Channel>,
     pub attributes: Attributes,
 }
 
-impl Dim {
+impl ImageDimension {
     pub fn plane(code: char, len: u64) -> Self {
-        Self { code, len, role: Role::Plane }
+        Self { code, len, role: DimensionRole::Plane }
     }
 
     /// The axes of one page.
-    pub fn of(page: &Page) -> Vec<Self> {
+    pub fn of(page: &TiffPage) -> Vec<Self> {
         let (geometry, dim) = (&page.geometry, |code, len, role| Self { code, len, role });
         let [depth, rows, columns] = geometry.size;
-        let mut dims = vec![dim('Y', rows, Role::Row), dim('X', columns, Role::Column)];
+        let mut dims =
+            vec![dim('Y', rows, DimensionRole::Row), dim('X', columns, DimensionRole::Column)];
         if depth > 1 {
-            dims.insert(0, dim('Z', depth, Role::Depth));
+            dims.insert(0, dim('Z', depth, DimensionRole::Depth));
         }
         if geometry.samples > 1 {
             let at = if geometry.separate { 0 } else { dims.len() };
-            dims.insert(at, dim('S', geometry.samples, Role::Sample));
+            dims.insert(at, dim('S', geometry.samples, DimensionRole::Sample));
         }
         dims
     }
 }
 
-impl Level {
+impl TiffLevel {
     /// Pages along the `leading` axes, of which those of one element are dropped.
-    pub fn new(leading: impl IntoIterator<Item = Dim>, page: Arc<Page>, planes: Planes) -> Self {
-        let dims = leading.into_iter().filter(|dim| dim.len > 1).chain(Dim::of(&page)).collect();
+    pub fn new(
+        leading: impl IntoIterator<Item = ImageDimension>,
+        page: Arc<TiffPage>,
+        planes: Planes,
+    ) -> Self {
+        let dims = leading
+            .into_iter()
+            .filter(|dim| dim.len > 1)
+            .chain(ImageDimension::of(&page))
+            .collect();
         Self { dims, page, planes }
     }
 
     /// Equal pages, in their order.
-    pub fn stack(page: Arc<Page>, offsets: Vec<u64>) -> Self {
-        Self::new([Dim::plane('I', offsets.len() as u64)], page, Planes::Directories(offsets))
+    pub fn stack(page: Arc<TiffPage>, offsets: Vec<u64>) -> Self {
+        Self::new(
+            [ImageDimension::plane('I', offsets.len() as u64)],
+            page,
+            Planes::Directories(offsets),
+        )
     }
 
     pub fn plane_count(&self) -> u64 {
-        volume(self.dims.iter().filter(|dim| dim.role == Role::Plane).map(|dim| dim.len))
+        volume(self.dims.iter().filter(|dim| dim.role == DimensionRole::Plane).map(|dim| dim.len))
     }
 }
 
-impl Image {
-    pub fn of(level: Level) -> Self {
+impl TiffImage {
+    pub fn of(level: TiffLevel) -> Self {
         Self { levels: vec![Arc::new(level)], ..Self::default() }
     }
 
-    pub fn finest(&self) -> &Level {
+    pub fn finest(&self) -> &TiffLevel {
         &self.levels[0]
     }
 }

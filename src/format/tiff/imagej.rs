@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::image::{self, Dim, Image, Level, Planes, Spacing};
-use super::page::Page;
+use super::image::{self, ImageDimension, Planes, Spacing, TiffImage, TiffLevel};
+use super::page::TiffPage;
 use super::tag::Tag;
 use crate::error::Result;
 use crate::grid::volume;
 
-struct Lines<'a>(HashMap<&'a str, &'a str>);
+struct DescriptionLines<'a>(HashMap<&'a str, &'a str>);
 
-impl Lines<'_> {
+impl DescriptionLines<'_> {
     fn get<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
         self.0.get(key)?.trim().parse().ok()
     }
@@ -23,7 +23,7 @@ impl Lines<'_> {
 
 /// The planes that follow `page`, if the file has room for a second. Without that room, the page
 /// was taken out of a stack by a program that kept the description.
-pub async fn following(page: &Page) -> Result<Option<Planes>> {
+pub async fn following(page: &TiffPage) -> Result<Option<Planes>> {
     let Some((start, len)) = page.contiguous().await? else { return Ok(None) };
     let (directory, size) = (page.directory.offset, page.tiff.file.len());
     let end = if directory > start { directory } else { size };
@@ -32,10 +32,10 @@ pub async fn following(page: &Page) -> Result<Option<Planes>> {
 }
 
 /// `None` if the file is not ImageJ's, or its description does not fit its pages.
-pub async fn image(page: &Arc<Page>, descriptions: &[String]) -> Result<Option<Image>> {
+pub async fn image(page: &Arc<TiffPage>, descriptions: &[String]) -> Result<Option<TiffImage>> {
     let is_imagej = |text: &&String| text.starts_with("ImageJ=") || text.starts_with("SCIFIO=");
     let Some(text) = descriptions.iter().find(is_imagej) else { return Ok(None) };
-    let lines = Lines(text.lines().filter_map(|line| line.split_once('=')).collect());
+    let lines = DescriptionLines(text.lines().filter_map(|line| line.split_once('=')).collect());
     let [frames, slices, mut channels] =
         ["frames", "slices", "channels"].map(|key| lines.get::<u64>(key).unwrap_or(1));
     let (stated, geometry) = (lines.get::<u64>("images").unwrap_or(1), &page.geometry);
@@ -47,12 +47,13 @@ pub async fn image(page: &Arc<Page>, descriptions: &[String]) -> Result<Option<I
     let is_order = |order: &String| order.len() == 3 && "CZT".chars().all(|c| order.contains(c));
     let order = order.filter(is_order).unwrap_or_else(|| "CZT".into());
     let len = |code| [channels, slices, frames]["CZT".find(code).unwrap_or(0)];
-    let mut leading: Vec<_> = order.chars().rev().map(|code| Dim::plane(code, len(code))).collect();
+    let mut leading: Vec<_> =
+        order.chars().rev().map(|code| ImageDimension::plane(code, len(code))).collect();
     let mut count = volume([frames, slices, channels]);
     let second = page.tiff.nth(1).await?;
     if count == 1 {
         count = if second.is_some() { page.tiff.chain().await?.len() as u64 } else { stated };
-        leading = vec![Dim::plane('I', count)];
+        leading = vec![ImageDimension::plane('I', count)];
     }
     let planes = match (following(page).await?, second) {
         _ if count == 0 => return Ok(None),
@@ -60,7 +61,7 @@ pub async fn image(page: &Arc<Page>, descriptions: &[String]) -> Result<Option<I
         // ImageJ writes the other directories after all planes, so they need not be read.
         (Some(planes @ Planes::Following { start, len }), Some(second))
             if start.saturating_add(len.saturating_mul(count)) <= second
-                && Page::expect(&page.tiff, second).await?.contiguous().await?
+                && TiffPage::expect(&page.tiff, second).await?.contiguous().await?
                     == Some((start + len, len)) =>
         {
             planes
@@ -68,12 +69,12 @@ pub async fn image(page: &Arc<Page>, descriptions: &[String]) -> Result<Option<I
         _ if page.tiff.nth(count - 1).await?.is_some() => Planes::Chain,
         _ => return Ok(None),
     };
-    let mut image = Image::of(Level::new(leading, page.clone(), planes));
+    let mut image = TiffImage::of(TiffLevel::new(leading, page.clone(), planes));
     image.spacings = spacings(page, &lines).await?;
     Ok(Some(image))
 }
 
-async fn spacings(page: &Page, lines: &Lines<'_>) -> Result<Vec<Spacing>> {
+async fn spacings(page: &TiffPage, lines: &DescriptionLines<'_>) -> Result<Vec<Spacing>> {
     let pixel = |resolution: Vec<f64>| resolution.first().map(|pixels| 1.0 / pixels);
     let rate = lines.get::<f64>("fps").map(|fps| 1.0 / fps);
     let time = lines.0.get("tunit").map_or(Some("second"), |unit| image::unit(unit.trim()));

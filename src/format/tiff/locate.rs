@@ -8,9 +8,9 @@ use futures::future::{try_join, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::directory::{Entry, Tiff};
-use super::image::{Level, Planes, Role};
-use super::page::{Geometry, Page, Storage};
+use super::directory::{DirectoryEntry, Tiff};
+use super::image::{DimensionRole, Planes, TiffLevel};
+use super::page::{PageGeometry, PageStorage, TiffPage};
 use crate::array::{ArrayInfo, Swap};
 use crate::codec::tiff::{Predictor, Segment};
 use crate::codec::{Encoding, Order, Step};
@@ -26,9 +26,9 @@ const GAP: u64 = 2048;
 const PLANES: usize = 32;
 
 struct Segments {
-    level: Arc<Level>,
+    level: Arc<TiffLevel>,
     /// The first page's, or with one strip for each plane if those follow it.
-    geometry: Geometry,
+    geometry: PageGeometry,
     /// The array's own encoding.
     segment: Segment,
     /// The files that OME-XML names.
@@ -45,7 +45,7 @@ struct Spot {
 }
 
 /// The array of `level`, which `info` describes. The versions of companion files go into `watch`.
-pub async fn chunked(level: &Arc<Level>, info: ArrayInfo, watch: &Watch) -> Result<Chunked> {
+pub async fn chunked(level: &Arc<TiffLevel>, info: ArrayInfo, watch: &Watch) -> Result<Chunked> {
     let (mut geometry, mut segment) = (level.page.geometry, level.page.segment.clone()?);
     let mut files = Vec::new();
     match &level.planes {
@@ -61,11 +61,11 @@ pub async fn chunked(level: &Arc<Level>, info: ArrayInfo, watch: &Watch) -> Resu
     ensure!(count < 1 << 48, TooLarge, "a page claims {count} strips or tiles");
     let grid = level.dims.iter().map(|dim| {
         let edge = match dim.role {
-            Role::Sample if !geometry.separate => dim.len,
-            Role::Plane | Role::Sample => 1,
-            Role::Depth => geometry.segment[0],
-            Role::Row => geometry.segment[1],
-            Role::Column => geometry.segment[2],
+            DimensionRole::Sample if !geometry.separate => dim.len,
+            DimensionRole::Plane | DimensionRole::Sample => 1,
+            DimensionRole::Depth => geometry.segment[0],
+            DimensionRole::Row => geometry.segment[1],
+            DimensionRole::Column => geometry.segment[2],
         };
         Axis::regular(dim.len, edge)
     });
@@ -123,14 +123,14 @@ impl Segments {
         let (mut plane, mut sample, mut at) = (0, 0, [0; 3]);
         for (dim, &n) in self.level.dims.iter().zip(cell) {
             match dim.role {
-                Role::Plane => plane = plane * dim.len + n,
-                Role::Sample => sample = n,
-                Role::Depth => at[0] = n,
-                Role::Row => at[1] = n,
-                Role::Column => at[2] = n,
+                DimensionRole::Plane => plane = plane * dim.len + n,
+                DimensionRole::Sample => sample = n,
+                DimensionRole::Depth => at[0] = n,
+                DimensionRole::Row => at[1] = n,
+                DimensionRole::Column => at[2] = n,
             }
         }
-        let Geometry { size, segment, .. } = self.geometry;
+        let PageGeometry { size, segment, .. } = self.geometry;
         let index =
             self.geometry.segments().iter().zip(at).fold(sample, |n, (all, at)| n * all + at);
         let [depth, rows, columns] =
@@ -171,9 +171,9 @@ impl Segments {
         tiff: &Arc<Tiff>,
         offset: u64,
         below: Option<u64>,
-    ) -> Result<Arc<Storage>> {
+    ) -> Result<Arc<PageStorage>> {
         let load = async {
-            let mut page = Page::expect(tiff, offset).await?;
+            let mut page = TiffPage::expect(tiff, offset).await?;
             if let Some(number) = below {
                 page = page.below(number).await?;
             }
@@ -185,14 +185,19 @@ impl Segments {
         tiff.file.cached(id, load).await
     }
 
-    async fn in_page(&self, tiff: &Tiff, page: &Storage, spots: &[Spot]) -> Result<Vec<Address>> {
+    async fn in_page(
+        &self,
+        tiff: &Tiff,
+        page: &PageStorage,
+        spots: &[Spot],
+    ) -> Result<Vec<Address>> {
         let (own, plane) = (page.geometry, spots[0].plane);
-        let picture = |of: Geometry| (of.size, of.samples, of.format, of.bits);
+        let picture = |of: PageGeometry| (of.size, of.samples, of.format, of.bits);
         let same = picture(own) == picture(self.geometry);
         ensure!(same, Damaged, "plane {plane} differs from the first in size or type");
         let same = (own.segment, own.separate) == (self.geometry.segment, self.geometry.separate);
         ensure!(same, Unsupported, "plane {plane} has other strips or tiles than the first");
-        let Storage { ref segment, offsets, counts, .. } = *page;
+        let PageStorage { ref segment, offsets, counts, .. } = *page;
         let counts = async {
             let Some(counts) = counts else { return Ok(None) };
             entries(tiff, counts, spots).await.map(Some)
@@ -225,7 +230,7 @@ impl Segments {
 
 /// The stored bytes of a segment that is not absent, and whether they are a chunk as they are.
 fn stored_len(
-    page: &Storage,
+    page: &PageStorage,
     spot: &Spot,
     offset: u64,
     count: Option<u64>,
@@ -255,13 +260,13 @@ fn stored_len(
 }
 
 /// The entries of a table for `spots`, which ascend.
-async fn entries(tiff: &Tiff, table: Entry, spots: &[Spot]) -> Result<Vec<u64>> {
+async fn entries(tiff: &Tiff, table: DirectoryEntry, spots: &[Spot]) -> Result<Vec<u64>> {
     let runs = spots.chunk_by(|a, b| (a.index..=a.index + GAP).contains(&b.index));
     let reads: Vec<_> = runs.map(|run| near(tiff, table, run)).collect();
     Ok(try_join_all(reads).await?.concat())
 }
 
-async fn near(tiff: &Tiff, table: Entry, spots: &[Spot]) -> Result<Vec<u64>> {
+async fn near(tiff: &Tiff, table: DirectoryEntry, spots: &[Spot]) -> Result<Vec<u64>> {
     let (first, last) = (spots[0].index, spots[spots.len() - 1].index);
     let places: Vec<u64> = spots.iter().map(|spot| spot.index - first).collect();
     tiff.pick(table, first..last + 1, places.into_iter()).await

@@ -1,37 +1,37 @@
 //! What an image's tags say about its values and its place. A stack has a meaning only as far as
 //! its pages agree on it.
 
-use super::gdal::{self, Bands};
-use super::geo::Placement;
-use super::image::{Image, Planes};
-use super::page::Page;
+use super::gdal::{self, BandMetadata};
+use super::geo::MapPlacement;
+use super::image::{Planes, TiffImage};
+use super::page::TiffPage;
 use super::tag::Tag;
 use crate::array::Attributes;
 use crate::error::Result;
 
 pub struct Meaning {
-    pub placement: Option<Placement>,
-    pub bands: Bands,
+    pub placement: Option<MapPlacement>,
+    pub bands: BandMetadata,
     /// For the image's group.
     pub attributes: Attributes,
 }
 
 impl Meaning {
-    pub async fn of(image: &Image) -> Result<Self> {
+    pub async fn of(image: &TiffImage) -> Result<Self> {
         let finest = image.finest();
         let page = &finest.page;
-        let mut placement = Placement::read(page).await?;
+        let mut placement = MapPlacement::read(page).await?;
         let (mut bands, items) = gdal::read(page).await?;
         if let Planes::Directories(offsets) = &finest.planes
-            && (placement.is_some() || !bands.agrees_with(&Bands::default()))
+            && (placement.is_some() || !bands.agrees_with(&BandMetadata::default()))
         {
             for &offset in &offsets[1..] {
-                let other = Page::expect(&page.tiff, offset).await?;
-                let own = Placement::read(&other).await?;
+                let other = TiffPage::expect(&page.tiff, offset).await?;
+                let own = MapPlacement::read(&other).await?;
                 placement.take_if(|first| own.is_some_and(|own| own != *first));
                 let own = gdal::read(&other).await?.0;
-                if !own.agrees_with(&Bands::default()) && !own.agrees_with(&bands) {
-                    bands = Bands::default();
+                if !own.agrees_with(&BandMetadata::default()) && !own.agrees_with(&bands) {
+                    bands = BandMetadata::default();
                 }
             }
         }
@@ -63,7 +63,7 @@ impl Meaning {
 }
 
 /// What the samples are once they are decoded.
-fn photometric(page: &Page) -> serde_json::Value {
+fn photometric(page: &TiffPage) -> serde_json::Value {
     let is_jpeg = page.segment.as_ref().is_ok_and(|segment| segment.compression.name() == "jpeg");
     match page.photometric {
         0 => "miniswhite",

@@ -25,8 +25,8 @@ mod xml;
 use std::sync::Arc;
 
 use directory::Tiff;
-use image::Image;
-use page::Page;
+use image::TiffImage;
+use page::TiffPage;
 use tag::Tag;
 use tree::Later;
 
@@ -42,7 +42,7 @@ pub async fn open(file: File) -> Result<Option<Description>> {
 /// The file's group, by the first convention that fits its pages.
 async fn describe(file: &File, tiff: &Arc<Tiff>) -> Result<Description> {
     let first = match tiff.nth(0).await? {
-        Some(offset) => Page::read(tiff, offset).await?.map(Arc::new),
+        Some(offset) => TiffPage::read(tiff, offset).await?.map(Arc::new),
         None => None,
     };
     let Some(page) = first else { return group(file, stacks::images(tiff).await?).await };
@@ -69,7 +69,7 @@ async fn describe(file: &File, tiff: &Arc<Tiff>) -> Result<Description> {
     group(file, stacks::images(tiff).await?).await
 }
 
-async fn group(file: &File, images: Vec<Image>) -> Result<Description> {
+async fn group(file: &File, images: Vec<TiffImage>) -> Result<Description> {
     let mut images = images.into_iter().map(Arc::new);
     let first =
         images.next().ok_or_else(|| error!(Damaged, "none of its directories has pixels"))?;

@@ -2,18 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::image::{Dim, Image, Level, Role};
+use super::image::{DimensionRole, ImageDimension, TiffImage, TiffLevel};
 use crate::array::{Attributes, DataType};
 
 /// A name for each axis, no two alike. The samples of a map are its bands.
-pub fn names(level: &Level, is_map: bool) -> Vec<String> {
+pub fn names(level: &TiffLevel, is_map: bool) -> Vec<String> {
     let has_channels = level.dims.iter().any(|dim| dim.code == 'C');
     let mut names: Vec<String> = Vec::new();
     for (n, dim) in level.dims.iter().enumerate() {
         let name = match (dim.code, dim.role) {
-            (_, Role::Row) if is_map => "y".into(),
-            (_, Role::Column) if is_map => "x".into(),
-            (_, Role::Sample) if is_map => "band".into(),
+            (_, DimensionRole::Row) if is_map => "y".into(),
+            (_, DimensionRole::Column) if is_map => "x".into(),
+            (_, DimensionRole::Sample) if is_map => "band".into(),
             ('X' | 'Y', _) if is_map => format!("dim_{n}"),
             ('S', _) if !has_channels => "c".into(),
             ('I', _) => "page".into(),
@@ -31,9 +31,10 @@ pub fn names(level: &Level, is_map: bool) -> Vec<String> {
 }
 
 /// The attributes `multiscales` and, if channels have names or colours, `omero`.
-pub fn attributes(image: &Image, names: &[String]) -> Attributes {
+pub fn attributes(image: &TiffImage, names: &[String]) -> Attributes {
     let finest = &image.finest().dims;
-    let spacing = |dim: &Dim| image.spacings.iter().find(|spacing| spacing.code == dim.code);
+    let spacing =
+        |dim: &ImageDimension| image.spacings.iter().find(|spacing| spacing.code == dim.code);
     let axes = finest.iter().zip(names).map(|(dim, name)| {
         let mut axis = json!({"name": name});
         match name.as_str() {
@@ -49,7 +50,7 @@ pub fn attributes(image: &Image, names: &[String]) -> Attributes {
     });
     let datasets = image.levels.iter().enumerate().map(|(number, level)| {
         // Every level covers the same extent, and positions are those of pixels' centres.
-        let place = |(fine, coarse): (&Dim, &Dim)| {
+        let place = |(fine, coarse): (&ImageDimension, &ImageDimension)| {
             let (start, step) = spacing(fine).map_or((0.0, 1.0), |one| (one.start, one.step));
             let factor = fine.len as f64 / coarse.len as f64;
             (step * factor, start + step * (factor - 1.0) / 2.0)
@@ -73,7 +74,7 @@ pub fn attributes(image: &Image, names: &[String]) -> Attributes {
     attributes
 }
 
-fn omero(image: &Image, names: &[String]) -> Option<Value> {
+fn omero(image: &TiffImage, names: &[String]) -> Option<Value> {
     let finest = image.finest();
     let count = names.iter().position(|name| name == "c").map_or(1, |n| finest.dims[n].len);
     let says_more = image.channels.iter().any(|one| one.name.is_some() || one.color.is_some());

@@ -9,8 +9,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use roxmltree::Node;
 
 use super::directory::Tiff;
-use super::image::{self, Channel, Dim, Image, Level, Planes, Role, Spacing};
-use super::page::Page;
+use super::image::{
+    self, Channel, DimensionRole, ImageDimension, Planes, Spacing, TiffImage, TiffLevel,
+};
+use super::page::TiffPage;
 use super::stacks::{MAX_IMAGES, MAX_LEVELS};
 use super::tag::Tag;
 use super::xml::{self, children, number};
@@ -23,22 +25,22 @@ use crate::store::Watch;
 const OPENING: usize = 32;
 
 /// An `Image` element, whose pages have not been looked at yet.
-pub struct Pixels {
+pub struct OmeImage {
     name: Option<String>,
     /// The axes that count planes, from the slowest. `C` still counts the samples of a pixel.
-    leading: Vec<Dim>,
+    leading: Vec<ImageDimension>,
     rows: u64,
     columns: u64,
     /// Axes that hold a second one: the outer's code, and the inner.
-    modulo: Vec<(char, Dim)>,
+    modulo: Vec<(char, ImageDimension)>,
     spacings: Vec<Spacing>,
     channels: Vec<Channel>,
-    blocks: Vec<Block>,
-    sources: Vec<Source>,
+    blocks: Vec<TiffData>,
+    sources: Vec<PlaneSource>,
 }
 
 /// A `TiffData` element: consecutive planes in consecutive directories.
-struct Block {
+struct TiffData {
     /// The first plane's index along each leading axis.
     first: Vec<u64>,
     count: u64,
@@ -47,21 +49,21 @@ struct Block {
 }
 
 #[derive(Clone)]
-enum Source {
+enum PlaneSource {
     Own(Arc<Tiff>),
     Companion(String),
 }
 
 /// The places of an image's planes.
-pub struct Placed {
+pub struct PlacedPlanes {
     /// The file that holds the XML.
     file: File,
-    sources: Vec<Source>,
+    sources: Vec<PlaneSource>,
     /// In the order of their first planes.
-    runs: Vec<Run>,
+    runs: Vec<PlaneRun>,
 }
 
-struct Run {
+struct PlaneRun {
     first: u64,
     count: u64,
     source: usize,
@@ -73,7 +75,7 @@ pub fn is_ome(text: &str) -> bool {
 }
 
 /// The images that have planes. `own` is the TIFF that holds the XML, unless `file` is only XML.
-pub fn parse(text: &str, file: &File, own: Option<&Arc<Tiff>>) -> Result<Vec<Pixels>> {
+pub fn parse(text: &str, file: &File, own: Option<&Arc<Tiff>>) -> Result<Vec<OmeImage>> {
     let document = xml::parse(text).map_err(|error| error.at("its OME-XML"))?;
     let root = document.root_element();
     let annotations: HashMap<_, _> = children(root, "StructuredAnnotations")
@@ -102,7 +104,7 @@ pub fn parse(text: &str, file: &File, own: Option<&Arc<Tiff>>) -> Result<Vec<Pix
             continue;
         }
         ensure!(images.len() < MAX_IMAGES, TooLarge, "it has more than {MAX_IMAGES} images");
-        let mut pixels = Pixels::new(node)?;
+        let mut pixels = OmeImage::new(node)?;
         pixels.name = image.attribute("Name").map(Into::into);
         let mut notes = children(image, "AnnotationRef");
         let split = notes.find_map(|note| annotations.get(note.attribute("ID")?));
@@ -116,8 +118,8 @@ pub fn parse(text: &str, file: &File, own: Option<&Arc<Tiff>>) -> Result<Vec<Pix
             let source = *numbers.entry(name).or_insert(pixels.sources.len());
             if source == pixels.sources.len() {
                 pixels.sources.push(match (name, own) {
-                    (None, Some(own)) => Source::Own(own.clone()),
-                    (name, _) => Source::Companion(name.unwrap_or_default().into()),
+                    (None, Some(own)) => PlaneSource::Own(own.clone()),
+                    (name, _) => PlaneSource::Companion(name.unwrap_or_default().into()),
                 });
             }
             pixels.blocks.push(pixels.block(data, source));
@@ -128,8 +130,8 @@ pub fn parse(text: &str, file: &File, own: Option<&Arc<Tiff>>) -> Result<Vec<Pix
 }
 
 /// `images` as the positions of one image whose leading axes are `order`, if they are alike.
-pub fn positions(mut images: Vec<Pixels>, order: [char; 4]) -> Vec<Pixels> {
-    let alike = |image: &Pixels| {
+pub fn positions(mut images: Vec<OmeImage>, order: [char; 4]) -> Vec<OmeImage> {
+    let alike = |image: &OmeImage| {
         (image.rows, image.columns) == (images[0].rows, images[0].columns)
             && image.modulo.is_empty()
             && image.blocks.iter().all(|block| block.count == 1)
@@ -142,21 +144,21 @@ pub fn positions(mut images: Vec<Pixels>, order: [char; 4]) -> Vec<Pixels> {
         let dims = images.iter().flat_map(|image| &image.leading).filter(|dim| dim.code == code);
         dims.map(|dim| dim.len).max().unwrap_or(images.len() as u64)
     };
-    let leading = order.map(|code| Dim::plane(code, len(code))).into();
+    let leading = order.map(|code| ImageDimension::plane(code, len(code))).into();
     let (mut blocks, mut sources) = (Vec::new(), Vec::new());
     for (position, image) in (0..).zip(&mut images) {
         for block in &image.blocks {
             let axis = |code| image.leading.iter().position(|dim| dim.code == code);
             let first = order.map(|code| axis(code).map_or(position, |n| block.first[n])).into();
-            blocks.push(Block { first, source: sources.len() + block.source, ..*block });
+            blocks.push(TiffData { first, source: sources.len() + block.source, ..*block });
         }
         sources.append(&mut image.sources);
     }
-    vec![Pixels { leading, blocks, sources, ..images.swap_remove(0) }]
+    vec![OmeImage { leading, blocks, sources, ..images.swap_remove(0) }]
 }
 
 /// The further axes that an annotation folds into `Z`, `C` and `T`.
-fn modulo(note: Node) -> Vec<(char, Dim)> {
+fn modulo(note: Node) -> Vec<(char, ImageDimension)> {
     let inner = |along: Node| {
         let outer = along.tag_name().name().strip_prefix("ModuloAlong")?.chars().next()?;
         let len = match (number::<f64>(along, "Start"), number::<f64>(along, "End")) {
@@ -173,12 +175,12 @@ fn modulo(note: Node) -> Vec<(char, Dim)> {
             Some("lambda") => 'E',
             _ => 'Q',
         };
-        (len > 0).then(|| (outer, Dim::plane(code, len)))
+        (len > 0).then(|| (outer, ImageDimension::plane(code, len)))
     };
     note.descendants().filter_map(inner).take(3).collect()
 }
 
-impl Pixels {
+impl OmeImage {
     fn new(node: Node) -> Result<Self> {
         let size = |code: char| {
             let size = number::<u32>(node, &format!("Size{code}")).filter(|&size| size > 0);
@@ -204,7 +206,7 @@ impl Pixels {
             name: node.attribute("Name").filter(|name| !name.is_empty()).map(Into::into),
             color: number::<i64>(node, "Color").map(|rgba| rgba as u32 >> 8),
         };
-        let leading = rest.chars().rev().map(|code| Ok(Dim::plane(code, size(code)?)));
+        let leading = rest.chars().rev().map(|code| Ok(ImageDimension::plane(code, size(code)?)));
         Ok(Self {
             name: None,
             leading: leading.collect::<Result<_>>()?,
@@ -218,11 +220,11 @@ impl Pixels {
         })
     }
 
-    fn block(&self, data: Node, source: usize) -> Block {
+    fn block(&self, data: Node, source: usize) -> TiffData {
         let directory = number(data, "IFD");
         let count = number(data, "PlaneCount").or(number(data, "NumPlanes"));
-        let first = |dim: &Dim| number(data, &format!("First{}", dim.code)).unwrap_or(0);
-        Block {
+        let first = |dim: &ImageDimension| number(data, &format!("First{}", dim.code)).unwrap_or(0);
+        TiffData {
             first: self.leading.iter().map(first).collect(),
             // Without a count, one directory is meant if one is named, and otherwise all.
             count: count.or(directory.map(|_| 1)).filter(|&count| count > 0).unwrap_or(u64::MAX),
@@ -233,14 +235,14 @@ impl Pixels {
 
     /// Whether all its planes are in the file that holds the XML.
     pub fn is_own(&self) -> bool {
-        self.sources.iter().all(|source| matches!(source, Source::Own(_)))
+        self.sources.iter().all(|source| matches!(source, PlaneSource::Own(_)))
     }
 
     /// Reads the first page and its levels. `None` if that page is not what the XML describes.
-    pub async fn image(&self, file: &File, watch: &Watch) -> Result<Option<Image>> {
+    pub async fn image(&self, file: &File, watch: &Watch) -> Result<Option<TiffImage>> {
         let first = &self.blocks[0];
         let tiff = self.sources[first.source].open(file, watch).await?;
-        let page = Page::expect(&tiff, directory(&tiff, first.directory).await?).await;
+        let page = TiffPage::expect(&tiff, directory(&tiff, first.directory).await?).await;
         let page = Arc::new(page.map_err(|error| error.at(tiff.file.name()))?);
         let (mut leading, geometry) = (self.leading.clone(), page.geometry);
         if geometry.size != [1, self.rows, self.columns] {
@@ -255,52 +257,56 @@ impl Pixels {
         ensure!(planes <= u32::MAX.into(), TooLarge, "its OME-XML claims {planes} planes");
         let mut runs: Vec<_> = self.blocks.iter().filter_map(|block| block.run(&leading)).collect();
         runs.sort_by_key(|run| run.first);
-        let placed = Arc::new(Placed { file: file.clone(), sources: self.sources.clone(), runs });
+        let placed =
+            Arc::new(PlacedPlanes { file: file.clone(), sources: self.sources.clone(), runs });
 
         let mut spacings = self.spacings.clone();
         for (outer, inner) in &self.modulo {
-            let holds = |dim: &Dim| dim.code == *outer && dim.len.is_multiple_of(inner.len);
+            let holds =
+                |dim: &ImageDimension| dim.code == *outer && dim.len.is_multiple_of(inner.len);
             if let Some(n) = leading.iter().position(holds).filter(|_| inner.len > 1) {
                 leading[n].len /= inner.len;
                 leading.insert(n + 1, inner.clone());
                 spacings.retain(|spacing| spacing.code != *outer);
             }
         }
-        let level =
-            |page, below| Level::new(leading.clone(), page, Planes::Placed(placed.clone(), below));
+        let level = |page, below| {
+            TiffLevel::new(leading.clone(), page, Planes::Placed(placed.clone(), below))
+        };
         let mut levels = vec![level(page.clone(), None)];
         let below = page.integers(Tag::SubIfds).await?.into_iter().take(MAX_LEVELS);
         for (n, offset) in (0..).zip(below.take_while(|&offset| offset != 0)) {
-            let smaller = level(Arc::new(Page::expect(&tiff, offset).await?), Some(n));
-            let roles =
-                |level: &Level| -> Vec<Role> { level.dims.iter().map(|dim| dim.role).collect() };
+            let smaller = level(Arc::new(TiffPage::expect(&tiff, offset).await?), Some(n));
+            let roles = |level: &TiffLevel| -> Vec<DimensionRole> {
+                level.dims.iter().map(|dim| dim.role).collect()
+            };
             if roles(&smaller) == roles(&levels[0]) && !smaller.page.mask {
                 levels.push(smaller);
             }
         }
         let (name, channels) = (self.name.clone(), self.channels.clone());
-        Ok(Some(Image {
+        Ok(Some(TiffImage {
             name,
             levels: levels.into_iter().map(Arc::new).collect(),
             spacings,
             channels,
-            ..Image::default()
+            ..TiffImage::default()
         }))
     }
 }
 
-impl Block {
+impl TiffData {
     /// `None` if it starts outside the image, as it may after ImageJ has cropped a stack.
-    fn run(&self, leading: &[Dim]) -> Option<Run> {
-        let step = |plane: u64, (dim, &index): (&Dim, &u64)| {
+    fn run(&self, leading: &[ImageDimension]) -> Option<PlaneRun> {
+        let step = |plane: u64, (dim, &index): (&ImageDimension, &u64)| {
             (index < dim.len).then(|| plane * dim.len + index)
         };
         let first = leading.iter().zip(&self.first).try_fold(0, step)?;
-        Some(Run { first, count: self.count, source: self.source, directory: self.directory })
+        Some(PlaneRun { first, count: self.count, source: self.source, directory: self.directory })
     }
 }
 
-impl Source {
+impl PlaneSource {
     async fn open(&self, file: &File, watch: &Watch) -> Result<Arc<Tiff>> {
         let name = match self {
             Self::Own(tiff) => return Ok(tiff.clone()),
@@ -329,7 +335,7 @@ async fn directory(tiff: &Tiff, number: u64) -> Result<u64> {
     offset.map_err(|error| error.at(tiff.file.name()))
 }
 
-impl Placed {
+impl PlacedPlanes {
     /// Opens every file that holds a plane. Their versions go into `watch`.
     pub async fn open(&self, watch: &Watch) -> Result<Vec<Arc<Tiff>>> {
         let opening: Vec<_> = self.sources.iter().map(|one| one.open(&self.file, watch)).collect();
@@ -344,7 +350,7 @@ impl Placed {
     ) -> Result<Option<(&'a Arc<Tiff>, u64)>> {
         let before = &self.runs[..self.runs.partition_point(|run| run.first <= plane)];
         // Nearly always the last; but a short run may replace a plane of a longer one.
-        let holds = |run: &&Run| plane - run.first < run.count;
+        let holds = |run: &&PlaneRun| plane - run.first < run.count;
         let Some(run) = before.iter().rev().take(1024).find(holds) else { return Ok(None) };
         let tiff = &files[run.source];
         Ok(Some((tiff, directory(tiff, run.directory.saturating_add(plane - run.first)).await?)))

@@ -4,14 +4,14 @@
 
 use std::sync::Arc;
 
-use super::directory::{Directory, Entry, Tiff};
+use super::directory::{Directory, DirectoryEntry, Tiff};
 use super::tag::Tag;
-use crate::codec::tiff::{Compression, Fax, Picture, Predictor, Sample, Segment, Wrapper};
+use crate::codec::tiff::{Fax, PictureCodec, Predictor, Sample, Segment, TiffCompression, Wrapper};
 use crate::error::{Result, bail, ensure, error};
 
 /// What pages must share to be planes of one array. Each triple is depth, rows and columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Geometry {
+pub struct PageGeometry {
     pub size: [u64; 3],
     /// The size of a strip or tile.
     pub segment: [u64; 3],
@@ -23,10 +23,10 @@ pub struct Geometry {
     pub bits: u64,
 }
 
-pub struct Page {
+pub struct TiffPage {
     pub tiff: Arc<Tiff>,
     pub directory: Directory,
-    pub geometry: Geometry,
+    pub geometry: PageGeometry,
     /// The encoding of a segment that lies wholly inside the image.
     pub segment: Result<Segment>,
     pub photometric: u64,
@@ -37,31 +37,31 @@ pub struct Page {
 }
 
 /// All that is needed to find and decode a page's strips or tiles.
-pub struct Storage {
-    pub geometry: Geometry,
+pub struct PageStorage {
+    pub geometry: PageGeometry,
     pub segment: Segment,
-    pub offsets: Entry,
-    pub counts: Option<Entry>,
+    pub offsets: DirectoryEntry,
+    pub counts: Option<DirectoryEntry>,
 }
 
-impl Storage {
+impl PageStorage {
     pub fn footprint(&self) -> u64 {
         let tables = match &self.segment.compression {
-            Compression::Picture(Picture::Jpeg { tables, .. }) => tables.len(),
+            TiffCompression::Picture(PictureCodec::Jpeg { tables, .. }) => tables.len(),
             _ => 0,
         };
         (size_of::<Self>() + tables) as u64
     }
 }
 
-impl Geometry {
+impl PageGeometry {
     /// The number of strips or tiles along each side.
     pub fn segments(&self) -> [u64; 3] {
         std::array::from_fn(|side| self.size[side].div_ceil(self.segment[side]))
     }
 }
 
-impl Page {
+impl TiffPage {
     /// The page at `offset`, or `None` if that directory has no pixels.
     pub async fn read(tiff: &Arc<Tiff>, offset: u64) -> Result<Option<Self>> {
         let directory = tiff.directory(offset).await?;
@@ -84,10 +84,10 @@ impl Page {
         page.ok_or_else(|| error!(Damaged, "the directory at byte {offset} has no pixels"))
     }
 
-    pub fn storage(&self) -> Result<Storage> {
+    pub fn storage(&self) -> Result<PageStorage> {
         let either = |one, other| self.directory.get(one).or(self.directory.get(other));
         let offsets = either(Tag::TileOffsets, Tag::StripOffsets);
-        Ok(Storage {
+        Ok(PageStorage {
             geometry: self.geometry,
             segment: self.segment.clone()?,
             offsets: offsets.ok_or_else(|| error!(Damaged, "a page has no strips or tiles"))?,
@@ -126,7 +126,7 @@ impl Page {
 
     /// The offset and length of its pixels, if they are uncompressed strips in one piece.
     pub async fn contiguous(&self) -> Result<Option<(u64, u64)>> {
-        let Geometry { size: [depth, rows, _], segment: [_, strip, _], .. } = self.geometry;
+        let PageGeometry { size: [depth, rows, _], segment: [_, strip, _], .. } = self.geometry;
         let plain = self.segment.as_ref().ok().filter(|segment| segment.is_plain());
         let Some(segment) = plain.filter(|_| !self.geometry.tiled) else { return Ok(None) };
         let (strips, row) = (rows.div_ceil(strip), segment.stored_row() as u64);
@@ -164,7 +164,7 @@ impl Tags<'_> {
         Ok(length)
     }
 
-    async fn geometry(&self) -> Result<Option<Geometry>> {
+    async fn geometry(&self) -> Result<Option<PageGeometry>> {
         let size = [
             self.length(Tag::ImageDepth, 1).await?,
             self.length(Tag::ImageLength, 0).await?,
@@ -191,11 +191,20 @@ impl Tags<'_> {
         ensure!(matches!(planar, 1 | 2), Damaged, "{planar} is not a planar configuration");
         let (format, bits) = (Tag::SampleFormat, Tag::BitsPerSample);
         let (format, bits) = (self.or(format, 1).await?, self.or(bits, 1).await?);
-        Ok(Some(Geometry { size, segment, tiled, samples, separate: planar == 2, format, bits }))
+        Ok(Some(PageGeometry {
+            size,
+            segment,
+            tiled,
+            samples,
+            separate: planar == 2,
+            format,
+            bits,
+        }))
     }
 
-    async fn segment(&self, geometry: &Geometry, photometric: u64) -> Result<Segment> {
-        let Geometry { segment: [depth, rows, columns], samples, separate, bits, .. } = *geometry;
+    async fn segment(&self, geometry: &PageGeometry, photometric: u64) -> Result<Segment> {
+        let PageGeometry { segment: [depth, rows, columns], samples, separate, bits, .. } =
+            *geometry;
         let compression = self.compression(geometry, photometric).await?;
         for tag in [Tag::BitsPerSample, Tag::SampleFormat] {
             let values = self.all(tag).await?;
@@ -203,7 +212,7 @@ impl Tags<'_> {
             ensure!(same, Unsupported, "samples that differ in {tag:?} are not supported");
         }
         let sample = Sample::new(geometry.format, bits)?;
-        let is_picture = matches!(compression, Compression::Picture(_));
+        let is_picture = matches!(compression, TiffCompression::Picture(_));
         if photometric == YCBCR && samples == 3 && (separate || !is_picture) {
             // A missing tag means 2 by 2, which writers that leave it out do not mean.
             let whole = self.all(Tag::YCbCrSubSampling).await?.iter().all(|&step| step == 1);
@@ -211,7 +220,7 @@ impl Tags<'_> {
         }
         let predictor = match self.or(Tag::Predictor, 1).await? {
             // libtiff keeps the tag when it is told not to compress, and does not apply it.
-            _ if is_picture || compression == Compression::None => Predictor::None,
+            _ if is_picture || compression == TiffCompression::None => Predictor::None,
             0 | 1 => Predictor::None,
             2 if self.has_words(geometry) => Predictor::Horizontal,
             3 if geometry.format == 3 => Predictor::FloatingPoint,
@@ -236,31 +245,35 @@ impl Tags<'_> {
     }
 
     /// Whether a sample is one machine word. The two parts of a complex one count as one.
-    fn has_words(&self, geometry: &Geometry) -> bool {
+    fn has_words(&self, geometry: &PageGeometry) -> bool {
         matches!(geometry.bits, 8 | 16 | 32 | 64) && !(geometry.format >= 5 && self.tiff.big_endian)
     }
 
-    async fn compression(&self, geometry: &Geometry, photometric: u64) -> Result<Compression> {
+    async fn compression(
+        &self,
+        geometry: &PageGeometry,
+        photometric: u64,
+    ) -> Result<TiffCompression> {
         let code = self.or(Tag::Compression, 1).await?;
         let compression = match code {
-            1 => Compression::None,
-            2 => Compression::Fax(Fax::Huffman),
+            1 => TiffCompression::None,
+            2 => TiffCompression::Fax(Fax::Huffman),
             3 => {
                 let two_dimensional = self.or(Tag::T4Options, 0).await? & 1 != 0;
-                Compression::Fax(Fax::Group3 { two_dimensional })
+                TiffCompression::Fax(Fax::Group3 { two_dimensional })
             }
-            4 => Compression::Fax(Fax::Group4),
-            5 => Compression::Lzw,
+            4 => TiffCompression::Fax(Fax::Group4),
+            5 => TiffCompression::Lzw,
             7 | 34892 => {
                 let tables = match self.directory.get(Tag::JpegTables) {
                     Some(entry) => self.tiff.bytes(entry).await?.to_vec().into(),
                     None => bytes::Bytes::new(),
                 };
-                Compression::Picture(Picture::Jpeg { tables, ycbcr: photometric == YCBCR })
+                TiffCompression::Picture(PictureCodec::Jpeg { tables, ycbcr: photometric == YCBCR })
             }
-            8 | 32946 | 50013 => Compression::Deflate,
-            32773 => Compression::PackBits,
-            34887 => Compression::Lerc {
+            8 | 32946 | 50013 => TiffCompression::Deflate,
+            32773 => TiffCompression::PackBits,
+            34887 => TiffCompression::Lerc {
                 wrapper: match self.all(Tag::LercParameters).await?.get(1) {
                     None | Some(0) => Wrapper::None,
                     Some(1) => Wrapper::Deflate,
@@ -269,18 +282,18 @@ impl Tags<'_> {
                 },
                 alpha: !geometry.separate && self.all(Tag::ExtraSamples).await?.last() == Some(&2),
             },
-            34925 => Compression::Lzma,
-            34926 | 50000 => Compression::Zstd,
-            34927 | 50001 => Compression::Picture(Picture::Webp),
-            34933 => Compression::Picture(Picture::Png),
+            34925 => TiffCompression::Lzma,
+            34926 | 50000 => TiffCompression::Zstd,
+            34927 | 50001 => TiffCompression::Picture(PictureCodec::Webp),
+            34933 => TiffCompression::Picture(PictureCodec::Png),
             _ => bail!(Unsupported, "the compression {} is not supported", unread(code)),
         };
         let (name, bits) = (compression.name(), geometry.bits);
         let fits = match compression {
-            Compression::Fax(_) => bits == 1 && (geometry.samples == 1 || geometry.separate),
-            Compression::Picture(Picture::Png) => matches!(bits, 8 | 16),
-            Compression::Picture(_) => bits == 8,
-            Compression::Lerc { .. } => matches!(bits, 8 | 16 | 32 | 64),
+            TiffCompression::Fax(_) => bits == 1 && (geometry.samples == 1 || geometry.separate),
+            TiffCompression::Picture(PictureCodec::Png) => matches!(bits, 8 | 16),
+            TiffCompression::Picture(_) => bits == 8,
+            TiffCompression::Lerc { .. } => matches!(bits, 8 | 16 | 32 | 64),
             _ => true,
         };
         ensure!(fits, Unsupported, "{name} compression of {bits}-bit samples is not supported");

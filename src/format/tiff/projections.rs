@@ -2,62 +2,62 @@
 
 use serde_json::Value;
 
-use super::geo::Keys;
+use super::geo::GeoKeys;
 use crate::array::Attributes;
 
 const METHOD: u64 = 3075;
 
 /// A parameter, by the keys that writers use for it, from the most usual.
-type Source = &'static [u64];
-const PARALLEL_1: Source = &[3078];
-const PARALLEL_2: Source = &[3079];
-const LONGITUDE: Source = &[3080, 3084, 3088, 3095];
-const LATITUDE: Source = &[3081, 3085, 3089];
-const FALSE_LONGITUDE: Source = &[3084, 3080, 3088];
-const FALSE_LATITUDE: Source = &[3085, 3081, 3089];
-const POLE_LONGITUDE: Source = &[3095, 3080, 3084, 3088];
-const EASTING: Source = &[3082, 3090, 3086];
-const NORTHING: Source = &[3083, 3091, 3087];
-const SCALE: Source = &[3092, 3093];
-const AZIMUTH: Source = &[3094];
-const GRID_ANGLE: Source = &[3096, 3094];
+type ParameterKeys = &'static [u64];
+const PARALLEL_1: ParameterKeys = &[3078];
+const PARALLEL_2: ParameterKeys = &[3079];
+const LONGITUDE: ParameterKeys = &[3080, 3084, 3088, 3095];
+const LATITUDE: ParameterKeys = &[3081, 3085, 3089];
+const FALSE_LONGITUDE: ParameterKeys = &[3084, 3080, 3088];
+const FALSE_LATITUDE: ParameterKeys = &[3085, 3081, 3089];
+const POLE_LONGITUDE: ParameterKeys = &[3095, 3080, 3084, 3088];
+const EASTING: ParameterKeys = &[3082, 3090, 3086];
+const NORTHING: ParameterKeys = &[3083, 3091, 3087];
+const SCALE: ParameterKeys = &[3092, 3093];
+const AZIMUTH: ParameterKeys = &[3094];
+const GRID_ANGLE: ParameterKeys = &[3096, 3094];
 
 /// Its keys, and its names in WKT and in CF.
-type Parameter = (Source, &'static str, &'static str);
+type ProjectionParameter = (ParameterKeys, &'static str, &'static str);
 
 const ORIGIN_LATITUDE: &str = "latitude_of_projection_origin";
 const ORIGIN_LONGITUDE: &str = "longitude_of_projection_origin";
 const ORIGIN_SCALE: &str = "scale_factor_at_projection_origin";
 const CENTRAL_MERIDIAN: &str = "longitude_of_central_meridian";
 
-const ORIGIN: Parameter = (LATITUDE, "latitude_of_origin", ORIGIN_LATITUDE);
-const MERIDIAN: Parameter = (LONGITUDE, "central_meridian", ORIGIN_LONGITUDE);
-const CENTRAL: Parameter = (LONGITUDE, "central_meridian", CENTRAL_MERIDIAN);
-const CENTER: [Parameter; 2] = [
+const ORIGIN: ProjectionParameter = (LATITUDE, "latitude_of_origin", ORIGIN_LATITUDE);
+const MERIDIAN: ProjectionParameter = (LONGITUDE, "central_meridian", ORIGIN_LONGITUDE);
+const CENTRAL: ProjectionParameter = (LONGITUDE, "central_meridian", CENTRAL_MERIDIAN);
+const CENTER: [ProjectionParameter; 2] = [
     (LATITUDE, "latitude_of_center", ORIGIN_LATITUDE),
     (LONGITUDE, "longitude_of_center", ORIGIN_LONGITUDE),
 ];
-const FACTOR: Parameter = (SCALE, "scale_factor", ORIGIN_SCALE);
-const FIRST: Parameter = (PARALLEL_1, "standard_parallel_1", "standard_parallel");
-const SECOND: Parameter = (PARALLEL_2, "standard_parallel_2", "standard_parallel");
-const POLE: Parameter =
+const FACTOR: ProjectionParameter = (SCALE, "scale_factor", ORIGIN_SCALE);
+const FIRST: ProjectionParameter = (PARALLEL_1, "standard_parallel_1", "standard_parallel");
+const SECOND: ProjectionParameter = (PARALLEL_2, "standard_parallel_2", "standard_parallel");
+const POLE: ProjectionParameter =
     (POLE_LONGITUDE, "central_meridian", "straight_vertical_longitude_from_pole");
-const OBLIQUE: [Parameter; 5] = [
+const OBLIQUE: [ProjectionParameter; 5] = [
     CENTER[0],
     CENTER[1],
     (AZIMUTH, "azimuth", ""),
     (GRID_ANGLE, "rectified_grid_angle", ""),
     FACTOR,
 ];
-const TRANSVERSE: [Parameter; 3] =
+const TRANSVERSE: [ProjectionParameter; 3] =
     [ORIGIN, CENTRAL, (SCALE, "scale_factor", "scale_factor_at_central_meridian")];
 
-pub struct Projection {
+pub struct MapProjection {
     /// In WKT.
     pub name: &'static str,
     /// In CF; empty if CF has none.
     cf_name: &'static str,
-    values: Vec<(Parameter, f64)>,
+    values: Vec<(ProjectionParameter, f64)>,
     /// The false easting and northing.
     offsets: [f64; 2],
     /// Whether `offsets` are in metres, whatever the system's units.
@@ -65,9 +65,9 @@ pub struct Projection {
 }
 
 /// The UTM zone with this number, or with 100 more in the south.
-pub fn utm(number: u64) -> Option<Projection> {
+pub fn utm(number: u64) -> Option<MapProjection> {
     let zone = Some(number % 100).filter(|zone| number < 200 && (1..=60).contains(zone))?;
-    Some(Projection {
+    Some(MapProjection {
         name: "Transverse_Mercator",
         cf_name: "transverse_mercator",
         values: TRANSVERSE.into_iter().zip([0.0, zone as f64 * 6.0 - 183.0, 0.9996]).collect(),
@@ -77,10 +77,11 @@ pub fn utm(number: u64) -> Option<Projection> {
 }
 
 /// The projection that the keys spell out, if its method is known.
-pub fn of(keys: &Keys) -> Option<Projection> {
-    let find = |source: Source| source.iter().find_map(|&key| keys.number(key));
-    let value = |source: Source| find(source).unwrap_or(if source == SCALE { 1.0 } else { 0.0 });
-    let (name, cf_name, parameters): (_, _, &[Parameter]) = match keys.code(METHOD)? {
+pub fn of(keys: &GeoKeys) -> Option<MapProjection> {
+    let find = |source: ParameterKeys| source.iter().find_map(|&key| keys.number(key));
+    let value =
+        |source: ParameterKeys| find(source).unwrap_or(if source == SCALE { 1.0 } else { 0.0 });
+    let (name, cf_name, parameters): (_, _, &[ProjectionParameter]) = match keys.code(METHOD)? {
         1 => ("Transverse_Mercator", "transverse_mercator", &TRANSVERSE),
         3 => ("Hotine_Oblique_Mercator", "", &OBLIQUE),
         9815 => ("Hotine_Oblique_Mercator_Azimuth_Center", "", &OBLIQUE),
@@ -130,10 +131,10 @@ pub fn of(keys: &Keys) -> Option<Projection> {
     };
     let values = parameters.iter().map(|&parameter| (parameter, value(parameter.0))).collect();
     let offsets = [value(EASTING), value(NORTHING)];
-    Some(Projection { name, cf_name, values, offsets, metric: false })
+    Some(MapProjection { name, cf_name, values, offsets, metric: false })
 }
 
-impl Projection {
+impl MapProjection {
     fn offsets(&self, metres: f64) -> impl Iterator<Item = (&'static str, f64)> {
         let unit = if self.metric { metres } else { 1.0 };
         ["false_easting", "false_northing"]

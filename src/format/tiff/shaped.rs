@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::image::{Dim, Image, Level, Planes, Role};
-use super::page::Page;
+use super::image::{DimensionRole, ImageDimension, Planes, TiffImage, TiffLevel};
+use super::page::TiffPage;
 use super::stacks::{self, MAX_IMAGES, MAX_LEVELS};
 use super::tag::Tag;
 use crate::array::Attributes;
@@ -33,14 +33,15 @@ impl Shaped {
         Some(Self { shape: serde_json::from_value(rest.shift_remove("shape")?).ok()?, rest })
     }
 
-    async fn of(page: &Page) -> Result<Option<Self>> {
+    async fn of(page: &TiffPage) -> Result<Option<Self>> {
         Ok(page.descriptions().await?.iter().find_map(|text| Self::parse(text)))
     }
 
     /// The axes, if the shape ends in the page's, apart from lengths of one.
-    fn dims(&mut self, page: &Page) -> Option<Vec<Dim>> {
-        let mut own = Dim::of(page);
-        let mut dims: Vec<Dim> = self.shape.iter().map(|&len| Dim::plane('Q', len)).collect();
+    fn dims(&mut self, page: &TiffPage) -> Option<Vec<ImageDimension>> {
+        let mut own = ImageDimension::of(page);
+        let mut dims: Vec<ImageDimension> =
+            self.shape.iter().map(|&len| ImageDimension::plane('Q', len)).collect();
         for dim in dims.iter_mut().rev() {
             while own.pop_if(|own| own.len == 1 && dim.len != 1).is_some() {}
             match own.pop_if(|own| own.len == dim.len) {
@@ -58,7 +59,7 @@ impl Shaped {
     }
 }
 
-pub async fn images(first: &Page, descriptions: &[String]) -> Result<Option<Vec<Image>>> {
+pub async fn images(first: &TiffPage, descriptions: &[String]) -> Result<Option<Vec<TiffImage>>> {
     if !descriptions.iter().any(|text| Shaped::parse(text).is_some()) {
         return Ok(None);
     }
@@ -66,7 +67,7 @@ pub async fn images(first: &Page, descriptions: &[String]) -> Result<Option<Vec<
     let (mut images, mut rest) = (Vec::new(), &chain[..]);
     while let Some(&offset) = rest.first() {
         ensure!(images.len() < MAX_IMAGES, TooLarge, "it has more than {MAX_IMAGES} images");
-        let Some(page) = Page::read(&first.tiff, offset).await? else { return Ok(None) };
+        let Some(page) = TiffPage::read(&first.tiff, offset).await? else { return Ok(None) };
         let Some((image, used)) = image(Arc::new(page), rest).await? else { return Ok(None) };
         let smaller = below(image.finest(), &rest[..used]).await?;
         images.push(image);
@@ -77,10 +78,10 @@ pub async fn images(first: &Page, descriptions: &[String]) -> Result<Option<Vec<
 }
 
 /// The image that starts at `page`, the first of `directories`, and how many of them it takes.
-async fn image(page: Arc<Page>, directories: &[u64]) -> Result<Option<(Image, usize)>> {
+async fn image(page: Arc<TiffPage>, directories: &[u64]) -> Result<Option<(TiffImage, usize)>> {
     let Some(mut shaped) = Shaped::of(&page).await? else { return Ok(None) };
     let Some(dims) = shaped.dims(&page) else { return Ok(None) };
-    let mut level = Level { dims, page, planes: Planes::Chain };
+    let mut level = TiffLevel { dims, page, planes: Planes::Chain };
     let count = level.plane_count();
     let truncated = shaped.rest.shift_remove("truncated") == Some(Value::Bool(true));
     let used = match directories.get(..count as usize) {
@@ -98,7 +99,7 @@ async fn image(page: Arc<Page>, directories: &[u64]) -> Result<Option<(Image, us
         _ => return Ok(None),
     };
     let name = shaped.rest.shift_remove("name").and_then(|name| name.as_str().map(Into::into));
-    let mut image = Image { name, ..Image::of(level) };
+    let mut image = TiffImage { name, ..TiffImage::of(level) };
     if !shaped.rest.is_empty() {
         image.attributes.insert("metadata".into(), shaped.rest.into());
     }
@@ -106,7 +107,7 @@ async fn image(page: Arc<Page>, directories: &[u64]) -> Result<Option<(Image, us
 }
 
 /// The images in the SubIFDs of `directories`, which are the pages of `level`.
-async fn below(level: &Level, directories: &[u64]) -> Result<Vec<Image>> {
+async fn below(level: &TiffLevel, directories: &[u64]) -> Result<Vec<TiffImage>> {
     let (tiff, mut images) = (&level.page.tiff, Vec::new());
     let mut columns =
         vec![Vec::new(); level.page.integers(Tag::SubIfds).await?.len().min(MAX_LEVELS)];
@@ -118,12 +119,13 @@ async fn below(level: &Level, directories: &[u64]) -> Result<Vec<Image>> {
         if offsets.len() < directories.len() || offsets.contains(&0) {
             continue;
         }
-        let page = Arc::new(Page::expect(tiff, offsets[0]).await?);
+        let page = Arc::new(TiffPage::expect(tiff, offsets[0]).await?);
         images.push(match image(page.clone(), &offsets).await? {
             Some((image, _)) => image,
             None => {
-                let leading = level.dims.iter().filter(|dim| dim.role == Role::Plane).cloned();
-                Image::of(Level::new(leading, page, Planes::Directories(offsets)))
+                let leading =
+                    level.dims.iter().filter(|dim| dim.role == DimensionRole::Plane).cloned();
+                TiffImage::of(TiffLevel::new(leading, page, Planes::Directories(offsets)))
             }
         });
     }

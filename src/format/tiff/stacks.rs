@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::directory::{MAX_DIRECTORIES, Tiff};
-use super::image::{Dim, Image, Level, Planes, Role};
-use super::page::{Geometry, Page};
+use super::image::{DimensionRole, ImageDimension, Planes, TiffImage, TiffLevel};
+use super::page::{PageGeometry, TiffPage};
 use super::tag::Tag;
 use crate::error::{Result, ensure, error};
 
@@ -19,18 +19,18 @@ pub const MAX_LEVELS: usize = 64;
 /// How far back the image of a level or mask is looked for.
 const REACH: usize = 64;
 
-pub async fn images(tiff: &Arc<Tiff>) -> Result<Vec<Image>> {
+pub async fn images(tiff: &Arc<Tiff>) -> Result<Vec<TiffImage>> {
     let chain = tiff.chain().await?;
     let mut seen: HashSet<u64> = chain.iter().copied().collect();
     let mut stacks = Stacks::default();
     for offset in chain {
-        let Some(page) = Page::read(tiff, offset).await? else { continue };
+        let Some(page) = TiffPage::read(tiff, offset).await? else { continue };
         let below = page.integers(Tag::SubIfds).await?;
         stacks.add(page, false)?;
         for offset in below {
             if offset != 0
                 && seen.insert(offset)
-                && let Some(page) = Page::read(tiff, offset).await?
+                && let Some(page) = TiffPage::read(tiff, offset).await?
             {
                 stacks.add(page, true)?;
             }
@@ -39,21 +39,21 @@ pub async fn images(tiff: &Arc<Tiff>) -> Result<Vec<Image>> {
         }
     }
     let stacks = stacks.found.into_iter();
-    Ok(pyramids(stacks.map(|(page, offsets)| Image::of(Level::stack(page, offsets))), true))
+    Ok(pyramids(stacks.map(|(page, offsets)| TiffImage::of(TiffLevel::stack(page, offsets))), true))
 }
 
 /// What the pages of a stack share: their geometry, photometric interpretation and compression, and
 /// whether they are masks and SubIFDs.
-type Kind = (Geometry, u64, Option<&'static str>, [bool; 2]);
+type PageKind = (PageGeometry, u64, Option<&'static str>, [bool; 2]);
 
 #[derive(Default)]
 struct Stacks {
-    found: Vec<(Arc<Page>, Vec<u64>)>,
-    by_kind: HashMap<Kind, usize>,
+    found: Vec<(Arc<TiffPage>, Vec<u64>)>,
+    by_kind: HashMap<PageKind, usize>,
 }
 
 impl Stacks {
-    fn add(&mut self, mut page: Page, below: bool) -> Result<()> {
+    fn add(&mut self, mut page: TiffPage, below: bool) -> Result<()> {
         page.reduced |= below;
         let compression = page.segment.as_ref().ok().map(|segment| segment.compression.name());
         let kind = (page.geometry, page.photometric, compression, [page.mask, below]);
@@ -70,11 +70,11 @@ impl Stacks {
 
 /// Moves masks and smaller copies into the images that they belong to. With `unmarked`, a copy
 /// that is smaller by a whole factor need not be marked as reduced.
-pub fn pyramids(found: impl IntoIterator<Item = Image>, unmarked: bool) -> Vec<Image> {
-    let mut images: Vec<Image> = Vec::new();
+pub fn pyramids(found: impl IntoIterator<Item = TiffImage>, unmarked: bool) -> Vec<TiffImage> {
+    let mut images: Vec<TiffImage> = Vec::new();
     for mut image in found {
         let level = image.finest();
-        let takes = |other: &&mut Image| match level.page.mask {
+        let takes = |other: &&mut TiffImage| match level.page.mask {
             true => {
                 level.page.reduced || other.finest().page.geometry.size == level.page.geometry.size
             }
@@ -92,12 +92,12 @@ pub fn pyramids(found: impl IntoIterator<Item = Image>, unmarked: bool) -> Vec<I
     images
 }
 
-fn is_level(image: &Image, level: &Level, unmarked: bool) -> bool {
+fn is_level(image: &TiffImage, level: &TiffLevel, unmarked: bool) -> bool {
     let (finest, small) = (image.finest(), &level.page.geometry);
     let (large, last) =
         (&finest.page.geometry, &image.levels[image.levels.len() - 1].page.geometry);
-    let alike = |(a, b): (&Dim, &Dim)| match a.role {
-        Role::Plane | Role::Sample => (a.role, a.len) == (b.role, b.len),
+    let alike = |(a, b): (&ImageDimension, &ImageDimension)| match a.role {
+        DimensionRole::Plane | DimensionRole::Sample => (a.role, a.len) == (b.role, b.len),
         _ => a.role == b.role && a.len >= b.len,
     };
     let comparable = (large.format, large.bits) == (small.format, small.bits)
@@ -118,7 +118,7 @@ fn is_level(image: &Image, level: &Level, unmarked: bool) -> bool {
 }
 
 /// A MetaMorph stack, which has one directory for all its planes.
-pub async fn metamorph(page: &Arc<Page>) -> Result<Option<Image>> {
+pub async fn metamorph(page: &Arc<TiffPage>) -> Result<Option<TiffImage>> {
     let count = page.directory.get(Tag::Uic2).map_or(0, |table| table.count);
     if count < 2 {
         return Ok(None);
@@ -127,5 +127,9 @@ pub async fn metamorph(page: &Arc<Page>) -> Result<Option<Image>> {
     let (start, len) = stored
         .ok_or_else(|| error!(Unsupported, "compressed MetaMorph stacks are not supported"))?;
     let planes = Planes::Following { start, len };
-    Ok(Some(Image::of(Level::new([Dim::plane('I', count)], page.clone(), planes))))
+    Ok(Some(TiffImage::of(TiffLevel::new(
+        [ImageDimension::plane('I', count)],
+        page.clone(),
+        planes,
+    ))))
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::beside::{self, GRID_MAPPING};
 use super::crs::{self, Crs};
 use super::geo::Transform;
-use super::image::{Image, Level, Role};
+use super::image::{DimensionRole, TiffImage, TiffLevel};
 use super::meaning::Meaning;
-use super::ome::Pixels;
+use super::ome::OmeImage;
 use super::tag::Tag;
 use super::{locate, multiscales};
 use crate::array::{ArrayInfo, Attributes};
@@ -20,13 +20,13 @@ const FORMAT: &str = "tiff";
 
 /// An image after the first, whose pages are looked at only when it is opened.
 pub enum Later {
-    Found(Arc<Image>),
-    Described(Pixels),
+    Found(Arc<TiffImage>),
+    Described(OmeImage),
 }
 
 struct Levels {
     file: File,
-    image: Arc<Image>,
+    image: Arc<TiffImage>,
     meaning: Meaning,
     crs: Option<Crs>,
     names: Vec<String>,
@@ -40,7 +40,7 @@ struct ImageGroup {
 
 struct LevelGroup {
     levels: Arc<Levels>,
-    level: Arc<Level>,
+    level: Arc<TiffLevel>,
 }
 
 pub fn array(chunked: Chunked, attributes: Attributes, mask: Option<Mask>) -> Description {
@@ -48,7 +48,7 @@ pub fn array(chunked: Chunked, attributes: Attributes, mask: Option<Mask>) -> De
     Description { format: FORMAT, attributes, content }
 }
 
-pub async fn group(file: &File, image: Arc<Image>, later: Vec<Later>) -> Result<Description> {
+pub async fn group(file: &File, image: Arc<TiffImage>, later: Vec<Later>) -> Result<Description> {
     let mut meaning = Meaning::of(&image).await?;
     let names = multiscales::names(image.finest(), meaning.placement.is_some());
     let mut attributes = multiscales::attributes(&image, &names);
@@ -118,20 +118,20 @@ impl LevelGroup {
         let upright = transform.and_then(Transform::axes).is_some();
         let has = |role| self.axis(role).is_some();
         let members = [
-            ("band", transform.is_some() && has(Role::Sample)),
+            ("band", transform.is_some() && has(DimensionRole::Sample)),
             ("band_name", self.band_names().is_some()),
             ("colormap", page.photometric == 3 && page.directory.get(Tag::ColorMap).is_some()),
             ("data", true),
             ("mask", self.mask().is_some()),
             (GRID_MAPPING, transform.is_some()),
-            ("x", upright && has(Role::Column)),
-            ("y", upright && has(Role::Row)),
+            ("x", upright && has(DimensionRole::Column)),
+            ("y", upright && has(DimensionRole::Row)),
         ];
         members.into_iter().filter_map(|(name, present)| present.then_some(name))
     }
 
     /// The name and length of the axis with this role.
-    fn axis(&self, role: Role) -> Option<(&str, u64)> {
+    fn axis(&self, role: DimensionRole) -> Option<(&str, u64)> {
         let n = self.level.dims.iter().position(|dim| dim.role == role)?;
         Some((&self.levels.names[n], self.level.dims[n].len))
     }
@@ -143,12 +143,12 @@ impl LevelGroup {
     }
 
     fn band_names(&self) -> Option<(&str, Vec<&str>)> {
-        let (axis, count) = self.axis(Role::Sample)?;
+        let (axis, count) = self.axis(DimensionRole::Sample)?;
         let names = self.levels.meaning.bands.each("description")?;
         (names.len() as u64 == count).then_some((axis, names))
     }
 
-    fn mask(&self) -> Option<&Arc<Level>> {
+    fn mask(&self) -> Option<&Arc<TiffLevel>> {
         let (masks, size) = (&self.levels.image.masks, self.level.page.geometry.size);
         masks.iter().find(|mask| mask.page.geometry.size == size)
     }
@@ -161,7 +161,9 @@ impl LevelGroup {
             Some(beside::coordinate(file, self.axis(role)?, transform.axes()?[n], crs.axes))
         };
         let member = match name {
-            "band" => self.axis(Role::Sample).map(|axis| beside::band_numbers(file, axis.1)),
+            "band" => {
+                self.axis(DimensionRole::Sample).map(|axis| beside::band_numbers(file, axis.1))
+            }
             "band_name" => {
                 self.band_names().map(|(axis, all)| beside::band_names(file, axis, &all))
             }
@@ -175,14 +177,14 @@ impl LevelGroup {
             GRID_MAPPING => {
                 placed.map(|(crs, transform)| beside::grid_mapping(file, crs, transform))
             }
-            "x" => coordinate(Role::Column, 0),
-            "y" => coordinate(Role::Row, 1),
+            "x" => coordinate(DimensionRole::Column, 0),
+            "y" => coordinate(DimensionRole::Row, 1),
             _ => Some(self.data(watch).await),
         };
         member.ok_or_else(|| error!(Internal, "{name} is listed, but cannot be made"))?
     }
 
-    fn info(level: &Level, names: Vec<String>) -> Result<ArrayInfo> {
+    fn info(level: &TiffLevel, names: Vec<String>) -> Result<ArrayInfo> {
         let dtype = level.page.segment.as_ref().map_err(Clone::clone)?.sample.dtype();
         let mut info = ArrayInfo::new(level.dims.iter().map(|dim| dim.len).collect(), dtype)?;
         info.dims = names.into_iter().map(Some).collect();
@@ -212,7 +214,7 @@ impl LevelGroup {
         Ok(array(chunked, attributes, nodata.map(Mask::Value)))
     }
 
-    async fn validity(&self, mask: &Arc<Level>, watch: &Watch) -> Result<Description> {
+    async fn validity(&self, mask: &Arc<TiffLevel>, watch: &Watch) -> Result<Description> {
         let info = Self::info(mask, multiscales::names(mask, self.transform().is_some()))?;
         Ok(array(locate::chunked(mask, info, watch).await?, self.references(None), None))
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use zarrs_metadata::v3::MetadataV3;
 
-use super::filters::{self, Conversion};
+use super::filters::{self, FilterConversion};
 use super::v3::configuration;
 use crate::array::{Attributes, DataType, Swap};
 use crate::codec::{Checksum, Encoding, Filter, Order, Sharding, Step, Zfp};
@@ -44,7 +44,7 @@ fn bytes_step(name: &str, members: &Attributes, dtype: &DataType) -> Result<Opti
 }
 
 /// A chain being read in encoding order.
-struct Chain {
+struct CodecChain {
     /// The type of the elements at this point.
     dtype: DataType,
     /// The array's axes, as they are ordered at this point.
@@ -52,7 +52,7 @@ struct Chain {
     steps: Vec<Step>,
 }
 
-impl Chain {
+impl CodecChain {
     fn new(dtype: &DataType, order: Vec<usize>) -> Self {
         Self { dtype: dtype.clone(), order, steps: Vec::new() }
     }
@@ -77,7 +77,7 @@ impl Chain {
             }
             _ => {}
         }
-        let Some(Conversion { operation, stored, decoded }) =
+        let Some(FilterConversion { operation, stored, decoded }) =
             filters::parse(name, members, &self.dtype)?
         else {
             return Ok(None);
@@ -237,7 +237,7 @@ pub fn from_v3(
     dtype: &DataType,
     rank: usize,
 ) -> Result<(Vec<Sharding>, Encoding)> {
-    let (mut chain, mut shards) = (Chain::new(dtype, (0..rank).collect()), Vec::new());
+    let (mut chain, mut shards) = (CodecChain::new(dtype, (0..rank).collect()), Vec::new());
     let swap = chain.read(codecs, &mut shards)?;
     chain.steps.reverse();
     Ok((
@@ -253,7 +253,7 @@ pub fn from_v3(
 
 /// The steps, in decoding order, of the filters and then the compressor.
 pub fn from_v2(codecs: &[Value], dtype: &DataType) -> Result<Vec<Step>> {
-    let mut chain = Chain::new(dtype, Vec::new());
+    let mut chain = CodecChain::new(dtype, Vec::new());
     for codec in codecs {
         let Value::Object(members) = codec else {
             bail!(Damaged, "{} is not a codec", excerpt(codec))

@@ -11,14 +11,18 @@ use crate::format::json;
 /// A type, and whether it is big-endian.
 type Spelled = (DataType, bool);
 
-pub struct Conversion {
+pub struct FilterConversion {
     pub operation: Operation,
     pub stored: Spelled,
     pub decoded: Spelled,
 }
 
 /// What the codec `name` does to elements of type `input`, if it is such a codec.
-pub fn parse(name: &str, members: &Attributes, input: &DataType) -> Result<Option<Conversion>> {
+pub fn parse(
+    name: &str,
+    members: &Attributes,
+    input: &DataType,
+) -> Result<Option<FilterConversion>> {
     let spelled = |member: &str| {
         let parse = |name: String| {
             DataType::from_numpy(&name).ok_or_else(|| {
@@ -30,10 +34,10 @@ pub fn parse(name: &str, members: &Attributes, input: &DataType) -> Result<Optio
     let numpy = |operation, [decoded, stored]: [&str; 2]| {
         let decoded = spelled(decoded)?.unwrap_or((input.clone(), false));
         let stored = spelled(stored)?.unwrap_or(decoded.clone());
-        Ok(Conversion { operation, stored, decoded })
+        Ok(FilterConversion { operation, stored, decoded })
     };
     let native = |operation, stored| {
-        Ok(Conversion { operation, stored: (stored, false), decoded: (input.clone(), false) })
+        Ok(FilterConversion { operation, stored: (stored, false), decoded: (input.clone(), false) })
     };
     let usual = ["dtype", "astype"];
     let conversion: Result<_> = match name {

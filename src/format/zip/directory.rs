@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::member::Member;
+use super::member::ZipMember;
 use crate::error::{Result, bail, ensure, error};
 use crate::format::Large;
 use crate::format::contiguous::within;
@@ -16,7 +16,7 @@ const LONGEST_END: u64 = 56 + 20 + 22 + 65_535;
 const IN_ZIP64: u64 = 0xffff_ffff;
 
 /// The members by name. Of two with one name the later counts, as when Zarr rewrites a document.
-pub type Members = BTreeMap<String, Member>;
+pub type ZipMembers = BTreeMap<String, ZipMember>;
 
 /// The little-endian number of `width` bytes at `at`.
 pub fn number(bytes: &[u8], at: usize, width: usize) -> Result<u64> {
@@ -69,11 +69,11 @@ impl Archive {
         Ok(Some(archive))
     }
 
-    pub async fn members(&self) -> Result<Arc<Large<Members>>> {
+    pub async fn members(&self) -> Result<Arc<Large<ZipMembers>>> {
         self.load(None).await.map_err(|error| error.at(self.file.name()))
     }
 
-    async fn load(&self, held: Option<&[u8]>) -> Result<Arc<Large<Members>>> {
+    async fn load(&self, held: Option<&[u8]>) -> Result<Arc<Large<ZipMembers>>> {
         // A member takes under three times as much here as in the directory.
         let len = self.directory.end - self.directory.start;
         let load = async {
@@ -87,7 +87,7 @@ impl Archive {
     }
 }
 
-fn parse(mut bytes: &[u8], count: u64) -> Result<Members> {
+fn parse(mut bytes: &[u8], count: u64) -> Result<ZipMembers> {
     let mut members = Vec::new();
     while !bytes.is_empty() {
         ensure!(bytes.starts_with(b"PK\x01\x02"), Damaged, "its directory is damaged");
@@ -102,7 +102,7 @@ fn parse(mut bytes: &[u8], count: u64) -> Result<Members> {
             let wide = (narrow == IN_ZIP64).then(|| wide.next()).flatten();
             Ok(wide.map_or(narrow, |&word| u64::from_le_bytes(word)))
         };
-        let member = Member {
+        let member = ZipMember {
             len: widened(24)?,
             stored: widened(20)?,
             header: widened(42)?,

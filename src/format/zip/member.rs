@@ -25,7 +25,7 @@ pub fn crc32(bytes: &[u8]) -> u32 {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Member {
+pub struct ZipMember {
     /// Where its local header lies.
     pub header: u64,
     pub stored: u64,
@@ -37,7 +37,7 @@ pub struct Member {
     pub is_encrypted: bool,
 }
 
-impl Member {
+impl ZipMember {
     pub fn is_deflated(&self) -> bool {
         self.method == DEFLATED
     }

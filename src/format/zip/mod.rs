@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use directory::Archive;
 use futures::future::try_join_all;
 use futures::{FutureExt, TryFutureExt};
-pub use member::{Member, crc32};
+pub use member::{ZipMember, crc32};
 
 use super::kit::File;
 use super::{Description, numpy, zarr};
@@ -38,7 +38,7 @@ impl Archive {
         Ok(entries_from(first, folder))
     }
 
-    async fn extent(&self, key: &str, member: Option<Member>) -> Result<Extent> {
+    async fn extent(&self, key: &str, member: Option<ZipMember>) -> Result<Extent> {
         let Some(member) = member else { return Ok(Extent::Absent) };
         let (file, name) = (self.file.clone(), self.name(key));
         if member.is_read_by_ranges() {

@@ -66,12 +66,12 @@ pub fn legal(name: &str) -> String {
     name
 }
 
-struct Writer {
+struct HeaderWriter {
     bytes: Vec<u8>,
     is_wide: bool,
 }
 
-impl Writer {
+impl HeaderWriter {
     fn count(&mut self, count: u64) {
         if self.is_wide { self.bytes.put_u64(count) } else { self.bytes.put_u32(count as u32) }
     }
@@ -130,7 +130,8 @@ pub fn write(attributes: &[Attribute], variables: &[Variable]) -> Result<Vec<u8>
         !TYPES[..CLASSIC_TYPES].contains(&variable.dtype) || is_large(variable.stated_len() / 2 + 1)
     }) || dims.iter().any(|dim| is_large(dim.1));
 
-    let mut out = Writer { bytes: vec![b'C', b'D', b'F', if is_wide { 5 } else { 2 }], is_wide };
+    let mut out =
+        HeaderWriter { bytes: vec![b'C', b'D', b'F', if is_wide { 5 } else { 2 }], is_wide };
     out.count(0);
     out.list(DIMENSIONS, dims.len());
     for (name, len) in &dims {

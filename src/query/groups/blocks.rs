@@ -2,7 +2,7 @@
 
 use crate::array::DataType;
 use crate::array::time::{NAT, TimeUnit};
-use crate::dataset::{Coordinate, Dimension, Keys, Role};
+use crate::dataset::{Coordinate, Dimension, LabelKeys, Role};
 use crate::grid::Pick;
 use crate::output::Labels;
 use crate::query::description::{ResultCoordinate, naming};
@@ -21,7 +21,7 @@ pub fn block_labels(
     let mut attributes = naming(dimension.variable());
     attributes.extend(dimension.units.clone().map(|units| ("units".into(), units.into())));
     match &coordinate.keys {
-        Keys::Dates(dates) => {
+        LabelKeys::Dates(dates) => {
             let mean = |start| {
                 let known = block(start).filter_map(|index| dates.instants[index]);
                 known.clone().sum::<i128>().checked_div(known.count() as i128)
@@ -29,7 +29,7 @@ pub fn block_labels(
             let means: Vec<_> = starts.map(mean).collect();
             ResultCoordinate::of_dates(name, dates.calendar, &means, &[], attributes)
         }
-        Keys::Numbers { labels, .. } => {
+        LabelKeys::Numbers { labels, .. } => {
             let is_longitude = dimension.role == Some(Role::Longitude);
             let means = starts.map(|start| {
                 mean(

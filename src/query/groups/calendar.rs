@@ -7,7 +7,7 @@ use super::{Coded, Listed};
 use crate::array::{Attributes, DataType};
 use crate::dataset::time::duration::Duration;
 use crate::dataset::time::{Calendar, DAY, HOUR};
-use crate::dataset::{Dates, Keys};
+use crate::dataset::{Dates, LabelKeys};
 use crate::error::{Result, bail};
 use crate::query::description::{ResultCoordinate, naming};
 use crate::query::reduce::{NO_GROUP, few_enough};
@@ -16,7 +16,7 @@ use crate::query::reduce::{NO_GROUP, few_enough};
 const SEASONS: [&str; 4] = ["DJF", "JJA", "MAM", "SON"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum CalendarPart {
     Year,
     Season,
     Month,
@@ -25,16 +25,16 @@ pub enum Part {
     Hour,
 }
 
-pub const PARTS: [(&str, Part); 6] = [
-    ("month", Part::Month),
-    ("year", Part::Year),
-    ("season", Part::Season),
-    ("day", Part::Day),
-    ("dayofyear", Part::DayOfYear),
-    ("hour", Part::Hour),
+pub const PARTS: [(&str, CalendarPart); 6] = [
+    ("month", CalendarPart::Month),
+    ("year", CalendarPart::Year),
+    ("season", CalendarPart::Season),
+    ("day", CalendarPart::Day),
+    ("dayofyear", CalendarPart::DayOfYear),
+    ("hour", CalendarPart::Hour),
 ];
 
-impl Part {
+impl CalendarPart {
     fn of(self, instant: i128, calendar: Calendar) -> i64 {
         let number = instant.div_euclid(DAY) as i64;
         let (year, month, day) = calendar.date(number);
@@ -59,7 +59,7 @@ pub enum CalendarRule {
     },
     /// Periods of this many nanoseconds.
     Fixed(i128),
-    Part(&'static str, Part),
+    Part(&'static str, CalendarPart),
 }
 
 impl CalendarRule {
@@ -80,8 +80,8 @@ impl CalendarRule {
 
     pub(super) fn apply(self, name: String, listed: &Listed) -> Result<Coded> {
         let dates: &Dates = match &listed.coordinate.keys {
-            Keys::Dates(dates) => dates,
-            Keys::Unusable(reason) => bail!(BadRequest, "{reason}"),
+            LabelKeys::Dates(dates) => dates,
+            LabelKeys::Unusable(reason) => bail!(BadRequest, "{reason}"),
             _ => bail!(BadRequest, "its labels are not dates; {name}/10 makes blocks of ten"),
         };
         let (calendar, places) = (dates.calendar, &listed.places);
@@ -121,10 +121,14 @@ impl CalendarRule {
     }
 }
 
-fn by_part(name: &str, part: Part, keys: impl Iterator<Item = Option<i64>>) -> Result<Coded> {
+fn by_part(
+    name: &str,
+    part: CalendarPart,
+    keys: impl Iterator<Item = Option<i64>>,
+) -> Result<Coded> {
     let (codes, groups) = coded(keys.map(Ok))?;
     let keys = groups.into_iter().map(|group| group.0);
-    let (dtype, bytes) = if part == Part::Season {
+    let (dtype, bytes) = if part == CalendarPart::Season {
         let letters = keys.flat_map(|season| SEASONS[season as usize].chars());
         (DataType::Utf32(3), letters.flat_map(|letter| u32::from(letter).to_le_bytes()).collect())
     } else {

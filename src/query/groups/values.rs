@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::{Coded, Listed, Tables};
 use crate::array::time::NAT;
 use crate::array::{DataType, Number, Slab, with_number};
-use crate::dataset::Keys;
+use crate::dataset::LabelKeys;
 use crate::error::{Result, bail, ensure};
 use crate::grid::{Pick, Selection};
 use crate::output::{Labels, element};
@@ -74,7 +74,7 @@ fn by_label(name: String, listed: Listed, is_nullable: bool) -> Result<Coded> {
     let Listed { dimension, coordinate, places } = listed;
     let (dtype, slab) = (coordinate.dtype.clone(), coordinate.slab.clone());
     let attributes = naming(dimension.variable());
-    if let Keys::Dates(dates) = &coordinate.keys {
+    if let LabelKeys::Dates(dates) = &coordinate.keys {
         let (codes, groups) =
             coded((0..places.len()).map(|n| Ok(dates.instants[places.get(n) as usize])))?;
         let instants: Vec<_> = groups.into_iter().map(|group| Some(group.0)).collect();

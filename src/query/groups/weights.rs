@@ -2,7 +2,7 @@
 
 use super::Tables;
 use crate::array::{Number, numbers, with_number};
-use crate::dataset::{Companion, Keys, Role};
+use crate::dataset::{Companion, LabelKeys, Role};
 use crate::error::{Result, bail, ensure, error};
 use crate::query::axes::Named;
 use crate::query::reduce::Table;
@@ -21,7 +21,7 @@ impl Tables<'_> {
             }
             Named::Axis(_) => {
                 let listed = self.list(&named).await?;
-                let Keys::Numbers { labels, .. } = &listed.coordinate.keys else {
+                let LabelKeys::Numbers { labels, .. } = &listed.coordinate.keys else {
                     bail!(
                         BadRequest,
                         "they must be numbers, and these are {}",

@@ -1,11 +1,11 @@
 //! `where`: every index whose label matches. Only unknown text is an error, since it is a slip.
 
-use super::Index;
+use super::LabelIndex;
 use super::notation::{self, Term};
-use crate::dataset::Keys;
+use crate::dataset::LabelKeys;
 use crate::error::{Result, bail};
 
-impl Index {
+impl LabelIndex {
     /// For each index, whether its label is this one, one of this list, or in this range.
     pub fn matching(&self, text: &str) -> Result<Vec<bool>> {
         let mut matches = vec![false; self.coordinate.len() as usize];
@@ -23,7 +23,7 @@ impl Index {
                 labels.dedup();
                 labels
             }
-            Term::Range(..) if matches!(self.coordinate.keys, Keys::Text) => {
+            Term::Range(..) if matches!(self.coordinate.keys, LabelKeys::Text) => {
                 bail!(BadRequest, "these labels are text, which has no ranges; give a list: [a,b]")
             }
             Term::Range(from, to) => {
@@ -33,7 +33,7 @@ impl Index {
             }
         };
         // A plain number stands for itself, and not for a cell around it.
-        let is_plain = matches!(self.coordinate.keys, Keys::Numbers { .. });
+        let is_plain = matches!(self.coordinate.keys, LabelKeys::Numbers { .. });
         for label in labels {
             mark(match self.relative(label)? {
                 None if is_plain && self.coordinate.role.is_none() => {

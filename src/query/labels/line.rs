@@ -2,33 +2,33 @@
 
 use smallvec::SmallVec;
 
-pub trait Key: Copy + PartialOrd + Send + Sync + 'static {
+pub trait SortKey: Copy + PartialOrd + Send + Sync + 'static {
     fn minus(self, other: Self) -> f64;
 }
 
-impl Key for f64 {
+impl SortKey for f64 {
     fn minus(self, other: Self) -> f64 {
         self - other
     }
 }
 
-impl Key for i128 {
+impl SortKey for i128 {
     fn minus(self, other: Self) -> f64 {
         self.saturating_sub(other) as f64
     }
 }
 
 /// A label and its index.
-pub type Entry<K> = (K, u64);
+pub type IndexedLabel<K> = (K, u64);
 
 /// Labels in ascending order. Missing labels are left out.
-pub struct Line<K> {
-    entries: Vec<Entry<K>>,
+pub struct SortedLabels<K> {
+    entries: Vec<IndexedLabel<K>>,
     /// By index: where CF bounds put the two edges of a cell, measured from its label.
     bounds: Vec<Option<[f64; 2]>>,
 }
 
-impl<K: Key> Line<K> {
+impl<K: SortKey> SortedLabels<K> {
     pub fn new(labels: impl Iterator<Item = Option<K>>) -> Self {
         let mut entries: Vec<_> = labels.zip(0..).filter_map(|(key, n)| Some((key?, n))).collect();
         entries.sort_by(|a, b| a.0.minus(b.0).total_cmp(&0.0).then(a.1.cmp(&b.1)));
@@ -44,7 +44,7 @@ impl<K: Key> Line<K> {
     }
 
     /// The least label and the greatest.
-    pub fn ends(&self) -> Option<[Entry<K>; 2]> {
+    pub fn ends(&self) -> Option<[IndexedLabel<K>; 2]> {
         Some([*self.entries.first()?, *self.entries.last()?])
     }
 
@@ -54,7 +54,7 @@ impl<K: Key> Line<K> {
     }
 
     /// The labels from `low` to `high`, both included.
-    pub fn between(&self, low: K, high: K) -> &[Entry<K>] {
+    pub fn between(&self, low: K, high: K) -> &[IndexedLabel<K>] {
         let above = &self.entries[self.entries.partition_point(|entry| entry.0 < low)..];
         &above[..above.partition_point(|entry| entry.0 <= high)]
     }
@@ -77,10 +77,10 @@ impl<K: Key> Line<K> {
     }
 
     /// The labels to either side of `key`, the nearer first. In a tie it is the greater, as in xarray.
-    pub fn around(&self, key: K) -> SmallVec<[Entry<K>; 2]> {
+    pub fn around(&self, key: K) -> SmallVec<[IndexedLabel<K>; 2]> {
         let (below, above) =
             self.entries.split_at(self.entries.partition_point(|entry| entry.0 < key));
-        let mut around: SmallVec<[Entry<K>; 2]> =
+        let mut around: SmallVec<[IndexedLabel<K>; 2]> =
             above.first().into_iter().chain(below.last()).copied().collect();
         if matches!(around[..], [above, below] if key.minus(below.0) < above.0.minus(key)) {
             around.reverse();
@@ -105,9 +105,9 @@ impl<K: Key> Line<K> {
     ///
     /// Without bounds, a cell reaches three quarters of its shorter step, so that an uneven grid has
     /// no holes and a missing label leaves one. Past the line's ends it reaches half a step.
-    pub fn cell(&self, key: K, slack: impl Fn(K) -> f64) -> Option<Entry<K>> {
+    pub fn cell(&self, key: K, slack: impl Fn(K) -> f64) -> Option<IndexedLabel<K>> {
         let around = self.around(key);
-        let holds = |&(label, index): &Entry<K>, is_lenient: bool| {
+        let holds = |&(label, index): &IndexedLabel<K>, is_lenient: bool| {
             let offset = key.minus(label);
             let [low, high] = self.bounds(index).unwrap_or_else(|| {
                 let steps = self.steps(label);

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use super::line::Line;
-use super::numbers::{Floats, Parser};
-use super::{Match, Scale};
+use super::line::SortedLabels;
+use super::numbers::{Floats, NumberParser};
+use super::{LabelMeaning, LabelSearch};
 use crate::error::{Result, ensure};
 
 const TURN: f64 = 360.0;
@@ -34,7 +34,7 @@ fn unwrapped(labels: &[Option<f64>]) -> Option<Vec<Option<f64>>> {
 }
 
 /// Where a region that lies across the seam, as 0, 10, 340, 350 does, begins.
-fn beyond_the_gap(line: &Line<f64>) -> Option<f64> {
+fn beyond_the_gap(line: &SortedLabels<f64>) -> Option<f64> {
     let [(west, _), (east, _)] = line.ends()?;
     let pairs = line.between(west, east).array_windows().map(|[a, b]| (b.0 - a.0, b.0));
     let (widest, beyond) = pairs.clone().max_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -47,17 +47,17 @@ impl Longitudes {
     pub fn new(
         labels: Vec<Option<f64>>,
         bounds: impl Iterator<Item = Option<[f64; 2]>>,
-        parser: Parser,
+        parser: NumberParser,
     ) -> Self {
         let known = || labels.iter().flatten().copied();
         let stored =
             [known().fold(f64::INFINITY, f64::min), known().fold(f64::NEG_INFINITY, f64::max)];
         let labels = unwrapped(&labels).unwrap_or(labels);
         let runs_west = labels.len() > 1 && labels.iter().rev().is_sorted();
-        let mut line = Line::new(labels.iter().copied());
+        let mut line = SortedLabels::new(labels.iter().copied());
         if let Some(start) = beyond_the_gap(&line) {
             let joined = |label: f64| if label >= start { label - TURN } else { label };
-            line = Line::new(labels.into_iter().map(|label| label.map(joined)));
+            line = SortedLabels::new(labels.into_iter().map(|label| label.map(joined)));
         }
         let seam = line.ends().map_or(TURN, |[west, east]| TURN - (east.0 - west.0));
         let cell = line.gaps().take(1).chain(line.gaps().next_back()).fold(0.0, f64::max);
@@ -129,8 +129,8 @@ impl Longitudes {
     }
 }
 
-impl Scale for Longitudes {
-    fn one(&self, label: &str) -> Result<Option<Match>> {
+impl LabelSearch for Longitudes {
+    fn one(&self, label: &str) -> Result<Option<LabelMeaning>> {
         let (degrees, line) = (self.degrees(label)?, &self.floats.line);
         let found = self.keys(degrees).find_map(|key| self.floats.find(key));
         // The seam of a grid that goes all the way round is no gap.
@@ -138,7 +138,7 @@ impl Scale for Longitudes {
             [(end, index)] if self.is_global && line.bounds(index).is_none() => Some(end),
             _ => None,
         };
-        Ok(found.or_else(at_seam).map(|label| Match::label(line.places(label))))
+        Ok(found.or_else(at_seam).map(|label| LabelMeaning::label(line.places(label))))
     }
 
     fn around(&self, label: &str) -> Result<Vec<Vec<u64>>> {

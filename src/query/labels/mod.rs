@@ -11,14 +11,14 @@ mod times;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use line::Line;
+use line::SortedLabels;
 use longitude::Longitudes;
 use names::Names;
 use notation::Term;
-use numbers::{Floats, Integers, Parser};
+use numbers::{Floats, Integers, NumberParser};
 use times::Times;
 
-use crate::dataset::{Coordinate, Keys, Role};
+use crate::dataset::{Coordinate, LabelKeys, Role};
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
 use crate::grid::Pick;
 use crate::read::Reading;
@@ -29,26 +29,26 @@ const INDEXED_BYTES: u64 = 64;
 const MOST_LISTED: usize = 1 << 24;
 
 /// What one label stands for.
-struct Match {
+struct LabelMeaning {
     indices: Vec<u64>,
     /// Whether it is a date that is coarser than the axis.
     is_period: bool,
 }
 
-impl Match {
+impl LabelMeaning {
     fn label(indices: Vec<u64>) -> Self {
         Self { indices, is_period: false }
     }
 }
 
 /// A way to search one kind of label. `None` means that the axis has nothing there.
-trait Scale: Send + Sync {
+trait LabelSearch: Send + Sync {
     /// Whether this whole text is a label, whatever it would mean as notation.
     fn has(&self, _label: &str) -> bool {
         false
     }
 
-    fn one(&self, label: &str) -> Result<Option<Match>>;
+    fn one(&self, label: &str) -> Result<Option<LabelMeaning>>;
 
     /// Both ends are included, and one that is `None` is open.
     fn range(&self, from: Option<&str>, to: Option<&str>) -> Result<Option<Vec<u64>>>;
@@ -57,19 +57,19 @@ trait Scale: Send + Sync {
     fn around(&self, label: &str) -> Result<Vec<Vec<u64>>>;
 }
 
-fn scale(coordinate: &Coordinate) -> Result<Box<dyn Scale>> {
+fn scale(coordinate: &Coordinate) -> Result<Box<dyn LabelSearch>> {
     let Coordinate { dtype, role, keys, duration, .. } = coordinate;
     ensure!(coordinate.len() > 0, BadRequest, "the axis is empty");
-    let parser = Parser { dtype: dtype.clone(), unit: *duration };
+    let parser = NumberParser { dtype: dtype.clone(), unit: *duration };
     Ok(match keys {
-        Keys::Text => {
+        LabelKeys::Text => {
             Box::new(Names::new((0..coordinate.len() as usize).map(|n| coordinate.text(n as u64)))?)
         }
-        Keys::Dates(dates) => Box::new(Times::new(dates)),
-        Keys::Integers(labels) => {
-            Box::new(Integers { line: Line::new(labels.iter().copied()), parser })
+        LabelKeys::Dates(dates) => Box::new(Times::new(dates)),
+        LabelKeys::Integers(labels) => {
+            Box::new(Integers { line: SortedLabels::new(labels.iter().copied()), parser })
         }
-        Keys::Numbers { labels, bounds, are_whole, are_regular } => {
+        LabelKeys::Numbers { labels, bounds, are_whole, are_regular } => {
             let known = labels.iter().map(|&label| label.is_finite().then_some(label + 0.0));
             let edges = |(label, [a, b]): (&f64, &[f64; 2])| {
                 (a + b).is_finite().then(|| [a.min(*b) - label, a.max(*b) - label])
@@ -81,19 +81,19 @@ fn scale(coordinate: &Coordinate) -> Result<Box<dyn Scale>> {
             let is_continuous =
                 matches!(role, Some(Role::Latitude | Role::X | Role::Y | Role::Time));
             let has_cells = |is_even| is_continuous || *are_regular || is_even && !are_whole;
-            Box::new(Floats::new(Line::new(known).with_bounds(bounds), parser, has_cells))
+            Box::new(Floats::new(SortedLabels::new(known).with_bounds(bounds), parser, has_cells))
         }
-        Keys::Unusable(reason) => bail!(BadRequest, "{reason}; select by index with sel"),
+        LabelKeys::Unusable(reason) => bail!(BadRequest, "{reason}; select by index with sel"),
     })
 }
 
 /// An axis's labels, arranged for search.
-pub struct Index {
+pub struct LabelIndex {
     pub coordinate: Arc<Coordinate>,
-    scale: Box<dyn Scale>,
+    scale: Box<dyn LabelSearch>,
 }
 
-impl Index {
+impl LabelIndex {
     /// It is kept for as long as the labels stay the same.
     pub async fn of(reading: &Reading, coordinate: Arc<Coordinate>) -> Result<Arc<Self>> {
         let id = coordinate.id;
@@ -111,7 +111,7 @@ impl Index {
     /// What a label, a range or a list selects, and whether it drops the axis.
     pub fn pick(&self, text: &str) -> Result<(Pick, bool)> {
         // CSV puts an apostrophe before a date or a duration that has a minus sign.
-        let is_text = matches!(self.coordinate.keys, Keys::Text);
+        let is_text = matches!(self.coordinate.keys, LabelKeys::Text);
         let text = &*if is_text || !text.contains('\'') {
             Cow::from(text)
         } else {
@@ -120,8 +120,8 @@ impl Index {
         let term = if self.scale.has(text) { Term::One(text) } else { notation::parse(text)? };
         let (indices, dropped) = match term {
             Term::One(label) => match self.matched(label)? {
-                Match { indices, is_period: true } => (indices, false),
-                Match { indices, .. } => (vec![only(label, &indices)?], true),
+                LabelMeaning { indices, is_period: true } => (indices, false),
+                LabelMeaning { indices, .. } => (vec![only(label, &indices)?], true),
             },
             Term::Range(from, to) => {
                 let [from, to] = [from, to].map(|end| end.map(|end| self.spelled(end)).transpose());
@@ -154,7 +154,7 @@ impl Index {
         let found = match (label, label.strip_prefix('~')) {
             _ if self.scale.has(label) => return Ok(None),
             (_, Some(near)) => self.scale.around(near)?.into_iter().next(),
-            _ if matches!(self.coordinate.keys, Keys::Text) => return Ok(None),
+            _ if matches!(self.coordinate.keys, LabelKeys::Text) => return Ok(None),
             ("first", _) => self.coordinate.ends.map(|ends| vec![ends.first]),
             ("last", _) => self.coordinate.ends.map(|ends| vec![ends.last]),
             _ => return Ok(None),
@@ -170,9 +170,9 @@ impl Index {
         })
     }
 
-    fn matched(&self, label: &str) -> Result<Match> {
+    fn matched(&self, label: &str) -> Result<LabelMeaning> {
         if let Some(indices) = self.relative(label)? {
-            return Ok(Match::label(indices));
+            return Ok(LabelMeaning::label(indices));
         }
         match self.scale.one(label) {
             Err(error) if label.contains([',', ':', '=']) => Err(error!(
@@ -215,7 +215,7 @@ impl Index {
             .coordinate
             .units
             .as_ref()
-            .filter(|_| !matches!(self.coordinate.keys, Keys::Dates(_)));
+            .filter(|_| !matches!(self.coordinate.keys, LabelKeys::Dates(_)));
         units.map_or_else(String::new, |units| format!(" ({})", excerpt(units)))
     }
 }

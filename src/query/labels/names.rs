@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Match, Scale};
+use super::{LabelMeaning, LabelSearch};
 use crate::error::{Result, error, excerpt};
 use crate::grid::Coords;
 
@@ -46,13 +46,13 @@ impl Names {
     }
 }
 
-impl Scale for Names {
+impl LabelSearch for Names {
     fn has(&self, label: &str) -> bool {
         self.0.contains_key(label)
     }
 
-    fn one(&self, label: &str) -> Result<Option<Match>> {
-        Ok(Some(Match::label(self.places(label)?.to_vec())))
+    fn one(&self, label: &str) -> Result<Option<LabelMeaning>> {
+        Ok(Some(LabelMeaning::label(self.places(label)?.to_vec())))
     }
 
     /// Names have no order but the stored one.

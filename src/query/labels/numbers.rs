@@ -1,7 +1,7 @@
 //! Numeric labels. A number that differs from a label only by rounding is that label.
 
-use super::line::Line;
-use super::{Match, Scale};
+use super::line::SortedLabels;
+use super::{LabelMeaning, LabelSearch};
 use crate::array::{DataType, Number, with_number};
 use crate::dataset::is_short_decimal;
 use crate::dataset::time::duration::Duration;
@@ -9,13 +9,13 @@ use crate::error::{Result, error, excerpt};
 
 /// Reads what a user types for a number.
 #[derive(Clone)]
-pub struct Parser {
+pub struct NumberParser {
     pub dtype: DataType,
     /// What one counts, if the labels are durations.
     pub unit: Option<Duration>,
 }
 
-impl Parser {
+impl NumberParser {
     /// A duration as a fraction of units.
     fn fraction(&self, text: &str) -> Option<(i128, i128)> {
         let unit = self.unit?.nominal();
@@ -56,8 +56,8 @@ impl Parser {
 }
 
 pub struct Floats {
-    pub line: Line<f64>,
-    pub parser: Parser,
+    pub line: SortedLabels<f64>,
+    pub parser: NumberParser,
     /// Whether a label stands for a cell around it.
     has_cells: bool,
     /// The size of the numbers that labels were computed from, if it is not just their own.
@@ -66,7 +66,11 @@ pub struct Floats {
 
 impl Floats {
     /// The labels have cells if `has_cells` says so of an even line, or of an uneven one.
-    pub fn new(line: Line<f64>, parser: Parser, has_cells: impl Fn(bool) -> bool) -> Self {
+    pub fn new(
+        line: SortedLabels<f64>,
+        parser: NumberParser,
+        has_cells: impl Fn(bool) -> bool,
+    ) -> Self {
         let largest = line.ends().map_or(0.0, |[least, greatest]| greatest.0.max(-least.0));
         let (shortest, longest) =
             (line.gaps().fold(f64::INFINITY, f64::min), line.gaps().fold(0.0, f64::max));
@@ -121,9 +125,11 @@ fn epsilon(dtype: &DataType) -> f64 {
     }
 }
 
-impl Scale for Floats {
-    fn one(&self, label: &str) -> Result<Option<Match>> {
-        Ok(self.find(self.parser.float(label)?).map(|label| Match::label(self.line.places(label))))
+impl LabelSearch for Floats {
+    fn one(&self, label: &str) -> Result<Option<LabelMeaning>> {
+        Ok(self
+            .find(self.parser.float(label)?)
+            .map(|label| LabelMeaning::label(self.line.places(label))))
     }
 
     fn around(&self, label: &str) -> Result<Vec<Vec<u64>>> {
@@ -141,15 +147,15 @@ impl Scale for Floats {
 
 /// Integers that a float cannot tell apart. They match exactly.
 pub struct Integers {
-    pub line: Line<i128>,
-    pub parser: Parser,
+    pub line: SortedLabels<i128>,
+    pub parser: NumberParser,
 }
 
-impl Scale for Integers {
-    fn one(&self, label: &str) -> Result<Option<Match>> {
+impl LabelSearch for Integers {
+    fn one(&self, label: &str) -> Result<Option<LabelMeaning>> {
         let [below, above] = self.parser.integers(label)?;
         let places = self.line.places(below);
-        Ok((below == above && !places.is_empty()).then(|| Match::label(places)))
+        Ok((below == above && !places.is_empty()).then(|| LabelMeaning::label(places)))
     }
 
     fn around(&self, label: &str) -> Result<Vec<Vec<u64>>> {

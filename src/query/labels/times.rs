@@ -1,16 +1,16 @@
 //! Dates as labels. A typed date is a period, which may hold many steps or lie within one.
 
-use super::line::{Key, Line};
-use super::{Match, Scale};
+use super::line::{SortKey, SortedLabels};
+use super::{LabelMeaning, LabelSearch};
 use crate::dataset::Dates;
 use crate::dataset::time::{Calendar, DAY, Period};
 use crate::error::Result;
 
 pub struct Times {
     /// The instants that decide which period a step belongs to.
-    line: Line<i128>,
+    line: SortedLabels<i128>,
     /// The stored labels, if bounds put some of them in another period.
-    stamps: Option<Line<i128>>,
+    stamps: Option<SortedLabels<i128>>,
     calendar: Calendar,
     /// The least time between two labels.
     step: f64,
@@ -28,9 +28,10 @@ impl Times {
                 .zip(*bounds)
                 .map(|(anchor, edges)| edges.map(|edge| edge.minus(anchor)))
         };
-        let line = Line::new(anchors()).with_bounds(anchors().zip(&dates.bounds).map(edges));
+        let line =
+            SortedLabels::new(anchors()).with_bounds(anchors().zip(&dates.bounds).map(edges));
         let stored = || dates.instants.iter().copied();
-        let stamps = stored().ne(anchors()).then(|| Line::new(stored()));
+        let stamps = stored().ne(anchors()).then(|| SortedLabels::new(stored()));
         let step = line.gaps().fold(f64::INFINITY, f64::min);
         Self {
             line,
@@ -43,7 +44,7 @@ impl Times {
     }
 
     /// The line on which a date of this precision is sought.
-    fn line_for(&self, precision: i128) -> &Line<i128> {
+    fn line_for(&self, precision: i128) -> &SortedLabels<i128> {
         self.stamps.as_ref().filter(|_| precision <= self.exact).unwrap_or(&self.line)
     }
 
@@ -76,8 +77,8 @@ impl Times {
     }
 }
 
-impl Scale for Times {
-    fn one(&self, label: &str) -> Result<Option<Match>> {
+impl LabelSearch for Times {
+    fn one(&self, label: &str) -> Result<Option<LabelMeaning>> {
         let Period { first, last, precision } = self.period(label)?;
         let inside = self.line.between(first, last);
         let ends = inside.first().zip(inside.last());
@@ -86,13 +87,13 @@ impl Scale for Times {
             || is_coarser(last - first) && ends.is_some_and(|(a, b)| a.0 != b.0)
         {
             if let Some(indices) = self.line.range(first, last).filter(|found| !found.is_empty()) {
-                return Ok(Some(Match { indices, is_period: true }));
+                return Ok(Some(LabelMeaning { indices, is_period: true }));
             }
         } else {
             // A monthly mean may be dated to any day of its month, so a label inside comes first.
             let line = self.line_for(precision);
             if let Some(&(label, _)) = line.between(first, last).first() {
-                return Ok(Some(Match::label(line.places(label))));
+                return Ok(Some(LabelMeaning::label(line.places(label))));
             }
         }
         let middle = if precision < DAY { first } else { first.midpoint(last) };
@@ -104,7 +105,7 @@ impl Scale for Times {
                 self.line.cell(first, |_| 0.0).filter(|cell| self.line.bounds(cell.1).is_none());
             cell.filter(|cell| precision as f64 <= self.line.step(cell.0) / 2.0)
         };
-        Ok(bounded.or_else(reached).map(|cell| Match::label(self.line.places(cell.0))))
+        Ok(bounded.or_else(reached).map(|cell| LabelMeaning::label(self.line.places(cell.0))))
     }
 
     fn around(&self, label: &str) -> Result<Vec<Vec<u64>>> {

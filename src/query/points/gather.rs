@@ -25,7 +25,7 @@ pub struct Gathered {
 }
 
 /// A point's group, its number, and its position in the result.
-type Member = (u32, usize, u64);
+type GroupedPoint = (u32, usize, u64);
 
 impl Gathered {
     /// There is at least one list, and all have one length.
@@ -60,13 +60,13 @@ impl Gathered {
         stored
     }
 
-    fn member(&self, take: &Take, n: u64) -> Member {
+    fn member(&self, take: &Take, n: u64) -> GroupedPoint {
         let point = take.source(n) as usize;
         (self.groups[point], point, take.target(n))
     }
 
     /// The read that holds a group's points: on their axes, each of their indices once.
-    fn read(&self, group: &[Member], takes: &[Take]) -> Takes {
+    fn read(&self, group: &[GroupedPoint], takes: &[Take]) -> Takes {
         let mut takes = Takes::from(&takes[1..]);
         for (axis, list) in &self.lists {
             let indices = group.iter().map(|member| list[member.1]);
@@ -83,8 +83,8 @@ impl Gathered {
         takes
     }
 
-    fn picker(&self, group: &[Member], read: &[Take], sink: Arc<dyn Sink>) -> Picker {
-        let placed = |&(_, point, target): &Member| {
+    fn picker(&self, group: &[GroupedPoint], read: &[Take], sink: Arc<dyn Sink>) -> Picker {
+        let placed = |&(_, point, target): &GroupedPoint| {
             let position = |(axis, list): &PointList| read[*axis].count_below(list[point]);
             (self.lists.iter().map(position).collect(), target)
         };

@@ -36,7 +36,7 @@ pub struct Mapping {
 
 /// Consecutive axes of the slab, which come from one kept axis or one partition.
 #[derive(Clone, Default)]
-struct Span {
+struct SlabAxes {
     stride: u64,
     len: u64,
     /// The first block, if the axis has blocks.
@@ -54,7 +54,7 @@ pub struct Cells {
     slab: Takes,
     strides: Vec<u64>,
     /// One for each partition.
-    spans: Vec<Span>,
+    spans: Vec<SlabAxes>,
     /// For a kept axis that has weights: the position in the selection of each one in the slab.
     positions: Vec<Vec<u64>>,
 }
@@ -85,7 +85,8 @@ impl Cells {
         for (first, partition) in &mapping.partitions {
             let own = *first..first + partition.terms.len();
             let (stride, len) = (strides[own.end - 1], count(&slab[own.clone()]));
-            let mut span = Span { stride, len, first: slab[*first].source(0), offsets: Vec::new() };
+            let mut span =
+                SlabAxes { stride, len, first: slab[*first].source(0), offsets: Vec::new() };
             match &partition.groups {
                 &Groups::Blocks { axis, size } => {
                     let wanted = span.first..span.first + len;
@@ -127,7 +128,7 @@ impl Cells {
     }
 
     /// The codes that span several axes, with their offsets.
-    fn maps(&self) -> impl Iterator<Item = (&Table<u32>, &Span)> {
+    fn maps(&self) -> impl Iterator<Item = (&Table<u32>, &SlabAxes)> {
         self.mapping.partitions.iter().zip(&self.spans).filter_map(|((_, partition), span)| {
             let Groups::Coded { codes, .. } = &partition.groups else { return None };
             (codes.axes.len() > 1).then_some((codes, span))
@@ -304,7 +305,7 @@ impl Cells {
     }
 }
 
-impl Span {
+impl SlabAxes {
     #[inline]
     fn of(&self, code: u32) -> u64 {
         self.offsets.get(code as usize).copied().unwrap_or(NOWHERE)

@@ -43,12 +43,12 @@ impl Bins {
 #[derive(Clone)]
 pub struct Counter {
     bins: Bins,
-    scale: Scale,
+    scale: BinScale,
     counts: Vec<u64>,
 }
 
 #[derive(Clone)]
-enum Scale {
+enum BinScale {
     Fixed { edges: Vec<f64> },
     Growing(Aligned),
 }
@@ -108,16 +108,16 @@ impl Counter {
         if let (Some(low), Some(high)) = (bins.low, bins.high) {
             let width = (high - low) / bins.count as f64;
             let edges = (0..bins.count).map(|n| low + n as f64 * width).chain([high]).collect();
-            return Self { bins, scale: Scale::Fixed { edges }, counts: vec![0; bins.count] };
+            return Self { bins, scale: BinScale::Fixed { edges }, counts: vec![0; bins.count] };
         }
         // Finer than was asked for, so that groups of bins can come close to the number wanted.
         let fine = (32 * bins.count).min(2 * MOST_BINS).next_power_of_two();
         let aligned = Aligned { exponent: if integers { 0 } else { -1022 }, range: None };
-        Self { bins, scale: Scale::Growing(aligned), counts: vec![0; fine] }
+        Self { bins, scale: BinScale::Growing(aligned), counts: vec![0; fine] }
     }
 
     fn cover(&mut self, range: (f64, f64)) {
-        let Scale::Growing(aligned) = &mut self.scale else { return };
+        let BinScale::Growing(aligned) = &mut self.scale else { return };
         let wider = aligned.covering(range, self.counts.len());
         if wider.exponent != aligned.exponent {
             let mut counts = vec![0; self.counts.len()];
@@ -145,11 +145,11 @@ impl Counter {
         self.cover(range);
         let (last, counts) = (self.counts.len() - 1, &mut self.counts[..]);
         match &self.scale {
-            Scale::Growing(aligned) => {
+            BinScale::Growing(aligned) => {
                 let number = aligned.numbering();
                 values.for_each(|value| counts[number(value) as usize & last] += times);
             }
-            Scale::Fixed { edges } => {
+            BinScale::Fixed { edges } => {
                 let per_unit = counts.len() as f64 / (high - low);
                 for value in values {
                     let mut bin = (((value - low) * per_unit) as usize).min(last);
@@ -163,11 +163,11 @@ impl Counter {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        if let Scale::Growing(Aligned { range: Some(range), .. }) = other.scale {
+        if let BinScale::Growing(Aligned { range: Some(range), .. }) = other.scale {
             self.cover(range);
         }
         match (&self.scale, &other.scale) {
-            (Scale::Growing(wider), Scale::Growing(aligned)) => {
+            (BinScale::Growing(wider), BinScale::Growing(aligned)) => {
                 aligned.pour(&other.counts, wider, &mut self.counts);
             }
             _ => self.counts.iter_mut().zip(&other.counts).for_each(|(sum, count)| *sum += count),
@@ -176,8 +176,8 @@ impl Counter {
 
     pub fn finish(self) -> Histogram {
         let aligned = match self.scale {
-            Scale::Fixed { edges } => return Histogram { edges, counts: self.counts },
-            Scale::Growing(aligned) => aligned,
+            BinScale::Fixed { edges } => return Histogram { edges, counts: self.counts },
+            BinScale::Growing(aligned) => aligned,
         };
         let Some((least, greatest)) = aligned.range else { return Histogram::default() };
         let (occupied, mask) = (aligned.occupied(), self.counts.len() - 1);

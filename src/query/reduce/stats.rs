@@ -62,11 +62,11 @@ impl Query {
     }
 }
 
-trait Survey: Sink {
+trait StatsSink: Sink {
     fn finish(&self, total: u64) -> Result<Stats>;
 }
 
-fn survey<T: Number>(bins: Bins) -> Arc<dyn Survey> {
+fn survey<T: Number>(bins: Bins) -> Arc<dyn StatsSink> {
     if const { !T::FLOAT } {
         Surveyor::<T, IntegerSpread>::new(bins)
     } else if const { size_of::<T>() < 8 } {
@@ -76,7 +76,7 @@ fn survey<T: Number>(bins: Bins) -> Arc<dyn Survey> {
     }
 }
 
-struct Summary<S> {
+struct RunningStats<S> {
     spread: S,
     least: Extreme<false>,
     greatest: Extreme<true>,
@@ -86,7 +86,7 @@ struct Summary<S> {
 /// Each thread borrows a summary for a piece, so there are only as many as work at once.
 struct Surveyor<T, S> {
     bins: Bins,
-    idle: Mutex<Vec<Summary<S>>>,
+    idle: Mutex<Vec<RunningStats<S>>>,
     element: PhantomData<T>,
 }
 
@@ -95,9 +95,9 @@ impl<T: Number, S: Spread> Surveyor<T, S> {
         Arc::new(Self { bins, idle: Mutex::default(), element: PhantomData })
     }
 
-    fn borrow(&self) -> Summary<S> {
+    fn borrow(&self) -> RunningStats<S> {
         let idle = self.idle.lock().pop();
-        idle.unwrap_or_else(|| Summary {
+        idle.unwrap_or_else(|| RunningStats {
             spread: S::default(),
             least: Extreme::default(),
             greatest: Extreme::default(),
@@ -106,7 +106,7 @@ impl<T: Number, S: Spread> Surveyor<T, S> {
     }
 
     /// Adds some elements once, or one element any number of `times`.
-    fn add(summary: &mut Summary<S>, elements: &[u8], times: u64) {
+    fn add(summary: &mut RunningStats<S>, elements: &[u8], times: u64) {
         fn merge<P: Partial>(into: &mut P, fold: Fold<P>, elements: &[u8], times: u64) -> P {
             let mut partial = P::default();
             match times {
@@ -153,7 +153,7 @@ impl<T: Number, S: Spread> Sink for Surveyor<T, S> {
     }
 }
 
-impl<T: Number, S: Spread> Survey for Surveyor<T, S> {
+impl<T: Number, S: Spread> StatsSink for Surveyor<T, S> {
     fn finish(&self, total: u64) -> Result<Stats> {
         let mut all = self.borrow();
         for other in self.idle.lock().drain(..) {

@@ -28,9 +28,13 @@ impl<P: Partial> Stripes<P> {
         Self { count, copies: (0..(MOST_COPIED / count).clamp(1, threads)).map(copy).collect() }
     }
 
-    pub fn writer(&self) -> Writer<'_, P> {
+    pub fn writer(&self) -> StripeWriter<'_, P> {
         let thread = tokio::runtime::worker_index().unwrap_or(0);
-        Writer { stripes: &self.copies[thread % self.copies.len()], count: self.count, held: None }
+        StripeWriter {
+            stripes: &self.copies[thread % self.copies.len()],
+            count: self.count,
+            held: None,
+        }
     }
 
     /// Takes the cells out, in order.
@@ -49,13 +53,13 @@ impl<P: Partial> Stripes<P> {
 }
 
 /// Keeps a stripe locked for as long as cells lie in it.
-pub struct Writer<'a, P> {
+pub struct StripeWriter<'a, P> {
     stripes: &'a [Stripe<P>],
     count: usize,
     held: Option<(usize, MutexGuard<'a, Vec<Cell<P>>>)>,
 }
 
-impl<P: Partial> Writer<'_, P> {
+impl<P: Partial> StripeWriter<'_, P> {
     #[inline]
     fn stripe(&mut self, stripe: usize) -> &mut [Cell<P>] {
         self.held.take_if(|held| held.0 != stripe);

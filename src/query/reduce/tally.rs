@@ -38,7 +38,7 @@ pub struct Tally<P> {
 }
 
 /// Part of a piece whose positions along the `deep` axes all go to the same cells.
-struct Block<'a> {
+struct FoldBlock<'a> {
     takes: &'a [Take],
     wide: &'a [usize],
     deep: &'a [usize],
@@ -96,7 +96,7 @@ impl<P: Partial> Tally<P> {
     }
 
     /// Cuts `takes` wherever a group ends, unless that would leave parts too small to be quick.
-    fn each_block(&self, takes: &[Take], fastest: Option<usize>, visit: &mut dyn FnMut(Block)) {
+    fn each_block(&self, takes: &[Take], fastest: Option<usize>, visit: &mut dyn FnMut(FoldBlock)) {
         let most = if self.cells.has_groups() { GROUPED } else { u64::MAX };
         for mut takes in batch::parts(takes, most) {
             let (mut wide, mut deep, mut splits) = (Vec::new(), Vec::new(), Vec::new());
@@ -116,13 +116,13 @@ impl<P: Partial> Tally<P> {
                     takes[axis] = parts[number % parts.len()].clone();
                     number /= parts.len();
                 }
-                visit(Block { takes: &takes, wide: &wide, deep: &deep });
+                visit(FoldBlock { takes: &takes, wide: &wide, deep: &deep });
             }
         }
     }
 
     /// What the deep axes of a block add to the number of each cell.
-    fn base(&self, Block { takes, deep, .. }: &Block) -> u64 {
+    fn base(&self, FoldBlock { takes, deep, .. }: &FoldBlock) -> u64 {
         deep.iter().map(|&axis| self.cells.offset(axis, takes[axis].target(0))).sum()
     }
 

@@ -19,22 +19,22 @@ pub fn values_of(content: &Content) -> Option<SharedValues> {
         Content::Array { chunked, .. } => Some(Arc::new(Dense::new(chunked.clone()))),
         Content::Joined(joined) => {
             let opened = FreshCache::for_metadata(KEPT);
-            let parts = Described { sources: joined.sources.clone(), opened };
+            let parts = DescribedParts { sources: joined.sources.clone(), opened };
             Some(Arc::new(Join::new(joined.info.clone(), joined.grid.clone(), parts)))
         }
         Content::Folder { .. } | Content::Tree(_) => None,
     }
 }
 
-type Source = (Arc<str>, SharedValues);
+type PartSource = (Arc<str>, SharedValues);
 
-struct Described {
+struct DescribedParts {
     sources: Arc<dyn Sources>,
-    opened: FreshCache<usize, Source>,
+    opened: FreshCache<usize, PartSource>,
 }
 
-impl Described {
-    fn part(&self, reading: &Reading, place: &Place, source: &Fresh<Source>) -> Result<Part> {
+impl DescribedParts {
+    fn part(&self, reading: &Reading, place: &Place, source: &Fresh<PartSource>) -> Result<Part> {
         reading.uses_metadata(&source.versions);
         let (name, values) = source.value.clone();
         let window = self.sources.window(&place.cell(), &values.info().shape);
@@ -43,7 +43,7 @@ impl Described {
 }
 
 #[async_trait::async_trait]
-impl Parts for Described {
+impl Parts for DescribedParts {
     fn origin(&self) -> Origin {
         self.sources.origin()
     }

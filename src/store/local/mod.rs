@@ -20,7 +20,7 @@ use bytes::Bytes;
 use self::blocking::Blocking;
 use self::cached::Mount;
 use self::folder::{Folder, check_key, failure};
-use super::blob::{Body, changed};
+use super::blob::{BlobBody, changed};
 use super::{Blob, Entry, Origin, Store, Version, Want};
 use crate::error::{Result, ensure, error};
 use crate::memory::{Buffer, MIB};
@@ -28,9 +28,9 @@ use crate::memory::{Buffer, MIB};
 /// The most that one blocking call reads, so that `store_timeout` bounds silence and not size.
 const LONGEST_READ: usize = 8 * MIB as usize;
 
-pub struct LocalStore(Arc<Shared>);
+pub struct LocalStore(Arc<LocalState>);
 
-struct Shared {
+struct LocalState {
     folder: Folder,
     id: u64,
     max_age: Duration,
@@ -44,11 +44,11 @@ impl LocalStore {
     pub fn new(root: PathBuf, allowed: Vec<PathBuf>, max_age: Duration, timeout: Duration) -> Self {
         let id = super::digest(&root) as u64;
         let (folder, blocking) = (Folder { root, allowed }, Blocking::new(timeout));
-        Self(Arc::new(Shared { folder, id, max_age, blocking, mount: OnceLock::new() }))
+        Self(Arc::new(LocalState { folder, id, max_age, blocking, mount: OnceLock::new() }))
     }
 }
 
-impl Shared {
+impl LocalState {
     /// `None` if the answer cannot be had without waiting.
     fn open_cached(self: &Arc<Self>, key: &str) -> Option<Result<Option<Blob>>> {
         let mount = self.mount.get()?.as_ref()?;
@@ -78,7 +78,12 @@ impl Shared {
         ensure!(metadata.is_file(), StoreFailed, "{key}: it is not a regular file");
         let (written, is_local) = (written(&metadata), is_local(&metadata));
         let file = OpenFile { file: Some(file), written, is_local, store: self.clone() };
-        Ok(Some(Blob::new(key, version(&metadata), Default::default(), Body::File(file.into()))))
+        Ok(Some(Blob::new(
+            key,
+            version(&metadata),
+            Default::default(),
+            BlobBody::File(file.into()),
+        )))
     }
 }
 
@@ -115,9 +120,9 @@ impl Store for LocalStore {
     }
 }
 
-type Written = (u64, i64, i64);
+type WriteTime = (u64, i64, i64);
 
-fn written(metadata: &Metadata) -> Written {
+fn written(metadata: &Metadata) -> WriteTime {
     (metadata.len(), metadata.mtime(), metadata.mtime_nsec())
 }
 
@@ -131,10 +136,10 @@ fn version(metadata: &Metadata) -> Version {
 pub struct OpenFile {
     /// Taken only to be closed.
     file: Option<File>,
-    written: Written,
+    written: WriteTime,
     /// Whether it lies on one of this machine's disks.
     is_local: bool,
-    store: Arc<Shared>,
+    store: Arc<LocalState>,
 }
 
 impl OpenFile {

@@ -20,7 +20,7 @@ use crate::store::{StoreOptions, Version};
 
 const LONGEST_REFUSAL: u64 = 64 * KIB;
 
-pub struct Answer<'a> {
+pub struct StoreResponse<'a> {
     response: Response,
     options: &'a StoreOptions,
     _lease: Lease,
@@ -45,13 +45,13 @@ impl Validators {
 }
 
 #[derive(Clone, Copy)]
-enum Coding {
+enum ContentEncoding {
     Gzip,
     Deflate,
     Zstd,
 }
 
-impl<'a> Answer<'a> {
+impl<'a> StoreResponse<'a> {
     pub fn new(response: Response, lease: Lease, options: &'a StoreOptions) -> Self {
         Self { response, options, _lease: lease }
     }
@@ -93,7 +93,7 @@ impl<'a> Answer<'a> {
         }
     }
 
-    fn coding(&self) -> Result<Option<Coding>> {
+    fn coding(&self) -> Result<Option<ContentEncoding>> {
         let lists = self.response.headers().get_all(CONTENT_ENCODING).iter();
         let mut names = lists
             .flat_map(|list| list.as_bytes().split(|&byte| byte == b','))
@@ -102,9 +102,9 @@ impl<'a> Answer<'a> {
             .filter(|name| !matches!(name.as_str(), "" | "identity" | "aws-chunked"));
         let Some(name) = names.next() else { return Ok(None) };
         match (name.as_str(), names.next()) {
-            ("gzip" | "x-gzip", None) => Ok(Some(Coding::Gzip)),
-            ("deflate", None) => Ok(Some(Coding::Deflate)),
-            ("zstd", None) => Ok(Some(Coding::Zstd)),
+            ("gzip" | "x-gzip", None) => Ok(Some(ContentEncoding::Gzip)),
+            ("deflate", None) => Ok(Some(ContentEncoding::Deflate)),
+            ("zstd", None) => Ok(Some(ContentEncoding::Zstd)),
             (_, Some(_)) => bail!(Unsupported, "more than one Content-Encoding is not supported"),
             (name, None) => bail!(
                 Unsupported,
@@ -186,7 +186,7 @@ impl<'a> Answer<'a> {
     }
 }
 
-impl Coding {
+impl ContentEncoding {
     /// Stops one byte after `most`.
     fn decode(self, sent: &[u8], most: u64) -> io::Result<Box<[u8]>> {
         let decoder: Box<dyn Read> = match self {

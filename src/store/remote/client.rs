@@ -13,9 +13,9 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use super::answer::Answer;
+use super::answer::StoreResponse;
 use super::failure::{Failure, Outcome, Refusal};
-use super::pool::Pool;
+use super::pool::ConnectionPool;
 use super::signer::{Ask, Signer};
 use crate::error::{Result, ensure, error, excerpt};
 use crate::store::location::{Cloud, url_path};
@@ -38,14 +38,14 @@ pub struct Client {
     pub whole_downloads: Semaphore,
     root: Location,
     prefix: Path,
-    pool: &'static Pool,
+    pool: &'static ConnectionPool,
     /// Bounds the requests in flight.
     slots: Semaphore,
 }
 
 impl Client {
     pub fn new(url: &Url, options: &StoreOptions) -> Result<Self> {
-        let pool = Pool::shared()?;
+        let pool = ConnectionPool::shared()?;
         Ok(Self {
             id: digest((url, &options.settings)) as u64,
             signer: Signer::new(url, options)?,
@@ -105,13 +105,13 @@ impl Client {
     }
 
     /// One attempt at `ask`, up to the headers of a success or the end of a refusal.
-    pub async fn send(&self, ask: &Ask<'_>) -> Outcome<Result<Answer<'_>, Refusal>> {
+    pub async fn send(&self, ask: &Ask<'_>) -> Outcome<Result<StoreResponse<'_>, Refusal>> {
         let (mut request, mut region) = self.signer.sign(ask).await?;
         for _ in 0..=MOST_REDIRECTS {
             let (client, lease) = self.pool.lease(request.url()).await?;
             let (method, headers) = (request.method().clone(), request.headers().clone());
             let response = timeout(self.options.timeout, client.execute(request)).await??;
-            let answer = Answer::new(response, lease, &self.options);
+            let answer = StoreResponse::new(response, lease, &self.options);
             if answer.status().is_success() {
                 return Ok(Ok(answer));
             }

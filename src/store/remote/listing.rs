@@ -18,20 +18,20 @@ const MOST_PAGES: usize = 10_000;
 /// A page as S3 and GCS write it, or, by the other names, as Azure does.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Page {
+struct ListingPage {
     #[serde(rename = "Contents", alias = "Blob")]
-    files: Vec<Key>,
+    files: Vec<ListedKey>,
     #[serde(rename = "CommonPrefixes", alias = "BlobPrefix")]
-    folders: Vec<Key>,
+    folders: Vec<ListedKey>,
     /// Azure has the two lists one level down.
     #[serde(rename = "Blobs")]
-    inner: Option<Box<Page>>,
+    inner: Option<Box<ListingPage>>,
     #[serde(rename = "NextContinuationToken", alias = "NextMarker")]
     next: String,
 }
 
 #[derive(Deserialize)]
-struct Key {
+struct ListedKey {
     #[serde(rename = "Key", alias = "Prefix", alias = "Name")]
     text: String,
     #[serde(rename = "ETag")]
@@ -51,7 +51,7 @@ struct Properties {
     etag: Option<String>,
 }
 
-impl Key {
+impl ListedKey {
     /// A digest of what the listing says of the object's version, if it has an ETag.
     fn mark(&self) -> Option<u64> {
         let etag = self.etag.as_ref().or_else(|| self.properties.as_ref()?.etag.as_ref())?;
@@ -82,7 +82,7 @@ async fn visit(
         let ask = Ask::Page { prefix: &start, delimiter, token: token.as_deref() };
         let Some(mut page) = client.retry(|| fetch(client, &ask)).await? else { return Ok(false) };
         let next = std::mem::take(&mut page.next);
-        let Page { files, folders, .. } = page.inner.take().map_or(page, |inner| *inner);
+        let ListingPage { files, folders, .. } = page.inner.take().map_or(page, |inner| *inner);
         let files = files.iter().map(|key| (Some(key.text.as_str()), false, key.mark()));
         let folders = folders.iter().map(|key| (key.text.strip_suffix('/'), true, None));
         for (key, is_folder, mark) in folders.chain(files) {
@@ -102,7 +102,7 @@ async fn visit(
     Err(error!(TooLarge, "its listing has more than {MOST_PAGES} pages"))
 }
 
-async fn fetch(client: &Client, ask: &Ask<'_>) -> Outcome<Option<Page>> {
+async fn fetch(client: &Client, ask: &Ask<'_>) -> Outcome<Option<ListingPage>> {
     let answer = match client.send(ask).await? {
         Ok(answer) => answer,
         Err(refusal) => {

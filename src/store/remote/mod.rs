@@ -20,8 +20,8 @@ use std::time::Duration;
 use url::Url;
 
 use self::client::Client;
-pub use self::object::Object;
-use super::blob::Body;
+pub use self::object::RemoteObject;
+use super::blob::BlobBody;
 use super::{Blob, Entry, Marked, Origin, Store, StoreOptions, Want};
 use crate::error::Result;
 
@@ -45,9 +45,9 @@ impl RemoteStore {
 #[async_trait::async_trait]
 impl Store for RemoteStore {
     async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
-        let object = Arc::new(Object::new(self.0.clone(), key)?);
+        let object = Arc::new(RemoteObject::new(self.0.clone(), key)?);
         let found = object.open(want).await?;
-        Ok(found.map(|found| Blob::new(key, found.version, found.held, Body::Remote(object))))
+        Ok(found.map(|found| Blob::new(key, found.version, found.held, BlobBody::Remote(object))))
     }
 
     async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {

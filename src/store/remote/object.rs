@@ -15,7 +15,7 @@ use quick_cache::sync::Cache;
 use quick_cache::{OptionsBuilder, Weighter};
 use reqwest::StatusCode;
 
-use super::answer::{Answer, Validators};
+use super::answer::{StoreResponse, Validators};
 use super::client::Client;
 use super::failure::{Outcome, Refusal};
 use super::signer::Ask;
@@ -28,7 +28,7 @@ use crate::store::{Version, Want};
 const LARGEST_WHOLE: u64 = 64 * MIB;
 
 /// Objects that can only be had whole, by store and path.
-static WHOLES: LazyLock<Cache<(u64, Path), Found, BySize>> = LazyLock::new(|| {
+static WHOLES: LazyLock<Cache<(u64, Path), Fetched, BySize>> = LazyLock::new(|| {
     let mut options = OptionsBuilder::new();
     options.shards(1).estimated_items_capacity(256).weight_capacity(LARGEST_WHOLE * 5 / 4);
     let options = options.build().expect("the capacities are given");
@@ -38,13 +38,13 @@ static WHOLES: LazyLock<Cache<(u64, Path), Found, BySize>> = LazyLock::new(|| {
 #[derive(Clone)]
 struct BySize;
 
-impl Weighter<(u64, Path), Found> for BySize {
-    fn weight(&self, _: &(u64, Path), whole: &Found) -> u64 {
+impl Weighter<(u64, Path), Fetched> for BySize {
+    fn weight(&self, _: &(u64, Path), whole: &Fetched) -> u64 {
         whole.version.size + 1024
     }
 }
 
-pub struct Object {
+pub struct RemoteObject {
     client: Arc<Client>,
     key: String,
     path: Path,
@@ -52,12 +52,12 @@ pub struct Object {
 
 /// A version of an object, with some of its bytes and their offset.
 #[derive(Clone)]
-pub(super) struct Found {
+pub(super) struct Fetched {
     pub version: Version,
     pub held: (u64, Bytes),
 }
 
-impl Found {
+impl Fetched {
     fn new(validators: Validators, size: u64, start: u64, bytes: Bytes) -> Self {
         let mut version = validators.version(size);
         if !version.is_telling() && bytes.len() as u64 == size {
@@ -66,7 +66,7 @@ impl Found {
         Self { version, held: (start, bytes) }
     }
 
-    fn bare(answer: &Answer, size: u64) -> Self {
+    fn bare(answer: &StoreResponse, size: u64) -> Self {
         Self::new(answer.validators(), size, 0, Bytes::new())
     }
 
@@ -88,14 +88,14 @@ fn wanted(want: &Want, size: u64) -> Range<u64> {
     }
 }
 
-impl Object {
+impl RemoteObject {
     pub(super) fn new(client: Arc<Client>, key: &str) -> Result<Self> {
         Ok(Self { path: client.path(key)?, client, key: key.into() })
     }
 
-    pub(super) async fn open(self: &Arc<Self>, want: Want) -> Result<Option<Found>> {
+    pub(super) async fn open(self: &Arc<Self>, want: Want) -> Result<Option<Fetched>> {
         match want {
-            Want::Known(version) => Ok(Some(Found { version, held: Default::default() })),
+            Want::Known(version) => Ok(Some(Fetched { version, held: Default::default() })),
             want => self.fetch(want, None).await,
         }
     }
@@ -103,7 +103,7 @@ impl Object {
     /// Reads a range that is not empty and exists at version `pinned`.
     pub async fn read(self: &Arc<Self>, range: Range<u64>, pinned: &Version) -> Result<Bytes> {
         let want = Want::Range(range.clone());
-        let is_pinned = |found: &Found| found.version.tag == pinned.tag;
+        let is_pinned = |found: &Fetched| found.version.tag == pinned.tag;
         let found = match WHOLES.get(&self.id()).filter(is_pinned) {
             Some(whole) => Some(whole.part(&want)),
             // A weak ETag never matches, so the answer's version is compared as well.
@@ -123,7 +123,11 @@ impl Object {
     }
 
     /// `None` if there is no such object, or none with the ETag `etag`.
-    async fn fetch(self: &Arc<Self>, want: Want, etag: Option<Arc<str>>) -> Result<Option<Found>> {
+    async fn fetch(
+        self: &Arc<Self>,
+        want: Want,
+        etag: Option<Arc<str>>,
+    ) -> Result<Option<Fetched>> {
         let object = self.clone();
         let work = async move { object.client.retry(|| object.get(&want, etag.as_deref())).await };
         self.client.spawn(Box::pin(work)).await.map_err(|error| error.at(&self.key))
@@ -134,7 +138,7 @@ impl Object {
         head: bool,
         range: Option<GetRange>,
         if_match: Option<&str>,
-    ) -> Outcome<Result<Answer<'_>, Refusal>> {
+    ) -> Outcome<Result<StoreResponse<'_>, Refusal>> {
         let is_ranged = range.is_some();
         let ask = Ask::Object { path: &self.path, head, range, if_match };
         Ok(self.client.send(&ask).await?.and_then(|answer| {
@@ -153,14 +157,14 @@ impl Object {
     }
 
     /// What a refused GET means.
-    fn absent(&self, refusal: Refusal) -> Outcome<Option<Found>> {
+    fn absent(&self, refusal: Refusal) -> Outcome<Option<Fetched>> {
         let is_hidden = self.client.options.forbidden_is_absent
             && refusal.status == StatusCode::FORBIDDEN
             && refusal.lacks_permission();
         if refusal.is_absence() || is_hidden { Ok(None) } else { Err(refusal.into()) }
     }
 
-    async fn get(&self, want: &Want, etag: Option<&str>) -> Outcome<Option<Found>> {
+    async fn get(&self, want: &Want, etag: Option<&str>) -> Outcome<Option<Fetched>> {
         let range = match *want {
             Want::All(most) => return self.get_all(most).await,
             Want::Range(ref range) if !range.is_empty() => GetRange::Bounded(range.clone()),
@@ -185,24 +189,24 @@ impl Object {
                 return Err(another_range().into());
             }
             let bytes = answer.exactly(range.end - range.start).await?;
-            return Ok(Some(Found::new(answer.validators(), size, range.start, bytes)));
+            return Ok(Some(Fetched::new(answer.validators(), size, range.start, bytes)));
         }
         match (want, answer.length().filter(|_| is_plain)) {
             // A range that covers everything may be answered with everything.
             (_, Some(size)) if wanted(want, size) == (0..size) => {
                 let bytes = answer.exactly(size).await?;
-                Ok(Some(Found::new(answer.validators(), size, 0, bytes)))
+                Ok(Some(Fetched::new(answer.validators(), size, 0, bytes)))
             }
             // With the size known, the tail is a range from the start.
             (Want::Tail(_), Some(size)) => {
                 self.client.ignores_suffixes.store(true, Relaxed);
-                Ok(Some(Found::bare(&answer, size)))
+                Ok(Some(Fetched::bare(&answer, size)))
             }
             _ => self.cut_from_whole(answer, want).await,
         }
     }
 
-    async fn get_all(&self, most: u64) -> Outcome<Option<Found>> {
+    async fn get_all(&self, most: u64) -> Outcome<Option<Fetched>> {
         let answer = match self.send(false, None, None).await? {
             Ok(answer) => answer,
             Err(refusal) => return self.absent(refusal),
@@ -210,7 +214,7 @@ impl Object {
         if let Some(size) = answer.length().filter(|&size| size > most)
             && !answer.is_encoded()?
         {
-            return Ok(Some(Found::bare(&answer, size)));
+            return Ok(Some(Fetched::bare(&answer, size)));
         }
         match download(answer, most).await? {
             Some(whole) => Ok(Some(whole)),
@@ -219,14 +223,14 @@ impl Object {
     }
 
     /// Finds the version with no more of the content than the store forces on us.
-    async fn describe(&self, want: &Want) -> Outcome<Option<Found>> {
+    async fn describe(&self, want: &Want) -> Outcome<Option<Fetched>> {
         if !self.client.refuses_head.load(Relaxed) {
             match self.send(true, None, None).await? {
                 Ok(answer) if answer.is_encoded()? => {
                     return self.cut_from_whole(answer, want).await;
                 }
                 Ok(answer) => match answer.length() {
-                    Some(size) => return Ok(Some(Found::bare(&answer, size))),
+                    Some(size) => return Ok(Some(Fetched::bare(&answer, size))),
                     None => drop(answer),
                 },
                 Err(refusal) if refusal.is_absence() => return Ok(None),
@@ -254,16 +258,20 @@ impl Object {
             Some(size) => size,
             None => return self.cut_from_whole(answer, want).await,
         };
-        Ok(Some(Found::bare(&answer, size)))
+        Ok(Some(Fetched::bare(&answer, size)))
     }
 
     /// Gives `want` of an object that, as `answer` shows, can only be had whole.
-    async fn cut_from_whole(&self, answer: Answer<'_>, want: &Want) -> Outcome<Option<Found>> {
+    async fn cut_from_whole(
+        &self,
+        answer: StoreResponse<'_>,
+        want: &Want,
+    ) -> Outcome<Option<Fetched>> {
         let validators = answer.validators();
         // Its connection is not held while this waits for a turn.
         drop(answer);
         let kept = || {
-            let is_current = |Found { version, .. }: &Found| {
+            let is_current = |Fetched { version, .. }: &Fetched| {
                 validators.clone().version(version.size).tag == version.tag
             };
             WHOLES.get(&self.id()).filter(is_current).map(|whole| whole.part(want))
@@ -278,7 +286,7 @@ impl Object {
         }
     }
 
-    async fn get_whole(&self, want: &Want) -> Outcome<Option<Found>> {
+    async fn get_whole(&self, want: &Want) -> Outcome<Option<Fetched>> {
         let answer = match self.send(false, None, None).await? {
             Ok(answer) => answer,
             Err(refusal) => return self.absent(refusal),
@@ -305,10 +313,10 @@ impl Object {
 }
 
 /// The object that `answer` holds, unless it is longer than `most`.
-async fn download(answer: Answer<'_>, most: u64) -> Outcome<Option<Found>> {
+async fn download(answer: StoreResponse<'_>, most: u64) -> Outcome<Option<Fetched>> {
     let validators = answer.validators();
     let content = answer.content(most).await?;
-    Ok(content.map(|bytes| Found::new(validators, bytes.len() as u64, 0, bytes)))
+    Ok(content.map(|bytes| Fetched::new(validators, bytes.len() as u64, 0, bytes)))
 }
 
 fn another_range() -> Error {

@@ -17,7 +17,7 @@ const MOST_CONNECTIONS: u64 = 2048;
 const MOST_FOR_ONE_STORE: usize = 256;
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Pool {
+pub struct ConnectionPool {
     /// Certificates are loaded once, which makes a client cheap.
     tls: rustls::ClientConfig,
     limit: usize,
@@ -37,14 +37,14 @@ struct Host {
 
 /// The right to one connection to a host.
 pub struct Lease {
-    pool: &'static Pool,
+    pool: &'static ConnectionPool,
     host: String,
     _slot: Option<SemaphorePermit<'static>>,
 }
 
-impl Pool {
+impl ConnectionPool {
     pub fn shared() -> Result<&'static Self> {
-        static POOL: LazyLock<Result<Pool>> = LazyLock::new(Pool::new);
+        static POOL: LazyLock<Result<ConnectionPool>> = LazyLock::new(ConnectionPool::new);
         POOL.as_ref().map_err(Error::clone)
     }
 

@@ -25,7 +25,7 @@ use reqwest::header::{HeaderMap, IF_MATCH, RANGE};
 use reqwest::{Method, Request};
 use url::Url;
 
-use super::pool::{CONNECT_TIMEOUT, Pool, no_client};
+use super::pool::{CONNECT_TIMEOUT, ConnectionPool, no_client};
 use super::profile::{self, PROFILE_OPTION};
 use crate::error::{Error, Result, ensure, error};
 use crate::store::location::Cloud;
@@ -230,7 +230,8 @@ pub fn to_library(error: Error) -> object_store::Error {
 
 /// A client for services that give out credentials, which are asked too rarely to keep a socket.
 pub fn credential_client(to_connect: Duration, timeout: Duration) -> Result<reqwest::Client> {
-    let client = Pool::shared()?.client(to_connect).timeout(timeout).pool_max_idle_per_host(0);
+    let client =
+        ConnectionPool::shared()?.client(to_connect).timeout(timeout).pool_max_idle_per_host(0);
     client.build().map_err(no_client)
 }
 

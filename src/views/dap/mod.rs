@@ -29,7 +29,7 @@ const AT_ONCE: usize = 16;
 
 /// The three answers of the protocol.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Answer {
+pub enum DapResponse {
     /// `.dds`: types and shapes.
     Structure,
     /// `.das`
@@ -38,7 +38,7 @@ pub enum Answer {
     Data,
 }
 
-impl Answer {
+impl DapResponse {
     /// The node that a path names, and the answer that its ending asks for.
     pub fn of(path: &str) -> Result<(&str, Self)> {
         let (node, ending) = path.rsplit_once('.').unwrap_or_default();
@@ -64,7 +64,7 @@ impl Answer {
         let mut projections = constraint::parse(query)?;
         // Clients repeat their constraint here, and still expect every attribute.
         projections.retain(|_| self != Self::Attributes);
-        let dataset = Dataset::open(snapshot, path, &projections).await?;
+        let dataset = DapDataset::open(snapshot, path, &projections).await?;
         if projections.is_empty() {
             projections =
                 dataset.variables.iter().map(|one| Projection::whole(&one.name)).collect();
@@ -85,12 +85,12 @@ impl Answer {
     }
 }
 
-struct Dataset {
+struct DapDataset {
     attributes: Attributes,
     variables: Vec<DapVariable>,
 }
 
-impl Dataset {
+impl DapDataset {
     /// The variables that are `wanted`, or else all that can be read and sent.
     async fn open(snapshot: &Snapshot, path: &str, wanted: &[Projection]) -> Result<Self> {
         let node = snapshot.node(path).await?;
@@ -142,9 +142,9 @@ impl Dataset {
 }
 
 /// The paths of variables, by their names in the dataset.
-type Members = BTreeMap<String, String>;
+type VariablePaths = BTreeMap<String, String>;
 
-async fn arrays_in(snapshot: &Snapshot, group: &str) -> Result<Members> {
+async fn arrays_in(snapshot: &Snapshot, group: &str) -> Result<VariablePaths> {
     let children = children(snapshot, group).await?;
     let children = all_readable(children.into_iter().map(|(name, node)| Ok((name, node?))))?;
     let (arrays, groups): (Vec<_>, Vec<_>) =
@@ -164,10 +164,10 @@ async fn around(
     snapshot: &Snapshot,
     path: &str,
     node: &Arc<Node>,
-) -> Result<(Attributes, Members)> {
+) -> Result<(Attributes, VariablePaths)> {
     let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
     let variable = Variable::open(snapshot, path).await?;
-    let mut members = Members::from([(last(path), variable.path.clone())]);
+    let mut members = VariablePaths::from([(last(path), variable.path.clone())]);
     let mut add = |name: String, path: &str| _ = members.entry(name).or_insert(path.into());
     for axis in 0..variable.dims.len() {
         let Some(dimension) = pyramid::readable(variable.dimension(snapshot, axis).await)? else {

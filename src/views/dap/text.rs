@@ -7,7 +7,7 @@ use std::fmt::Write;
 use futures::TryStreamExt;
 use serde_json::Value;
 
-use super::Dataset;
+use super::DapDataset;
 use super::constraint::escaped;
 use super::variable::{DapType, DapVariable};
 use crate::array::{Attributes, DataType, varlen};
@@ -34,7 +34,7 @@ pub fn structure(name: &str, variables: &[DapVariable], selections: &[Selection]
 }
 
 /// The DAS.
-pub async fn attributes(snapshot: &Snapshot, dataset: &Dataset) -> Result<String> {
+pub async fn attributes(snapshot: &Snapshot, dataset: &DapDataset) -> Result<String> {
     let mut text = String::from("Attributes {\n");
     for variable in &dataset.variables {
         _ = writeln!(text, "    {} {{", escaped(&variable.name));

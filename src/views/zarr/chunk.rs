@@ -16,7 +16,7 @@ use crate::output::Paid;
 use crate::read::{Plan, Reading, SharedValues};
 use crate::views::served::Served;
 
-pub struct Chunk {
+pub struct ViewChunk {
     values: SharedValues,
     /// The part that lies inside the array.
     inside: Selection,
@@ -25,7 +25,7 @@ pub struct Chunk {
     stored: Option<(Compression, Arc<Chunked>)>,
 }
 
-impl Chunk {
+impl ViewChunk {
     /// `None` unless the array's grid has this cell.
     pub fn new(array: &Served, cell: &[u64]) -> Option<Self> {
         let (shape, extents) = (chunk_shape(array), &array.values.info().shape);

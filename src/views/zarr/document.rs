@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::compression::Compression;
 use super::grid::chunk_shape;
-use super::{View, attributes, spelling};
+use super::{ZarrView, attributes, spelling};
 use crate::catalog::Node;
 use crate::dataset::is_lasting;
 use crate::error::{Kind, Result};
@@ -24,7 +24,7 @@ const MOST_BYTES: usize = 16 << 20;
 const LISTINGS: usize = 8;
 const CHILDREN: usize = 16;
 
-impl View {
+impl ZarrView {
     /// The document, with those of all descendants if it is a group's.
     pub(super) async fn document(&self, path: &str) -> Result<Vec<u8>> {
         let mut document = self.own(path, &*self.snapshot.node(path).await?).await?;

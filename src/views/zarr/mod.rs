@@ -9,7 +9,7 @@ mod ome;
 mod spelling;
 
 use bytes::Bytes;
-use chunk::Chunk;
+use chunk::ViewChunk;
 
 use super::served::Served;
 use crate::catalog::{Node, Snapshot};
@@ -18,7 +18,7 @@ use crate::error::{Error, Kind, Result, error, excerpt};
 
 /// What becomes of the arrays that AnnData stores in parts.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Parts {
+pub enum ColumnParts {
     /// A sparse matrix or a column is one dense array.
     Joined,
     /// They stay the groups that AnnData reads.
@@ -26,26 +26,26 @@ pub enum Parts {
 }
 
 #[derive(Clone)]
-pub struct View {
+pub struct ZarrView {
     pub snapshot: Snapshot,
-    pub parts: Parts,
+    pub parts: ColumnParts,
 }
 
 /// What a key of the view names.
-pub enum Object {
+pub enum ViewObject {
     /// A media type, and the content.
     Document(&'static str, Bytes),
-    Chunk(Box<Chunk>),
+    Chunk(Box<ViewChunk>),
 }
 
-impl View {
+impl ZarrView {
     /// Reads no chunk. The error is `NotFound` only if nothing is there.
-    pub async fn find(&self, key: &str) -> Result<Object> {
+    pub async fn find(&self, key: &str) -> Result<ViewObject> {
         if let Some((path, cell)) = split_chunk_key(key)
             && let Some(array) = self.owner(path).await.map_err(never_absent)?
         {
-            let chunk = Chunk::new(&array, &cell).ok_or_else(|| no_key(key))?;
-            return Ok(Object::Chunk(chunk.into()));
+            let chunk = ViewChunk::new(&array, &cell).ok_or_else(|| no_key(key))?;
+            return Ok(ViewObject::Chunk(chunk.into()));
         }
         let (view, key) = (self.clone(), key.to_owned());
         self.snapshot.engine().run(async move { view.metadata(&key).await }).await
@@ -59,19 +59,19 @@ impl View {
         }
     }
 
-    async fn metadata(&self, key: &str) -> Result<Object> {
+    async fn metadata(&self, key: &str) -> Result<ViewObject> {
         if let Some(path) = key.strip_suffix("/zarr.json") {
-            return Ok(Object::Document("application/json", self.document(path).await?.into()));
+            return Ok(ViewObject::Document("application/json", self.document(path).await?.into()));
         }
         if let Some(xml) = ome::xml(&self.snapshot, key).await? {
-            return Ok(Object::Document("application/xml", xml));
+            return Ok(ViewObject::Document("application/xml", xml));
         }
         // Clients probe for Zarr v2, which need not cost a search of the store.
         let is_probe = key.rsplit('/').next().is_some_and(|name| name.starts_with(".z"));
         let path = key.trim_end_matches('/');
         let node = if is_probe { None } else { Some(self.snapshot.node(path).await?) };
         if node.is_some_and(|node| !self.is_array(&node)) {
-            return Ok(Object::Document("text/html", self.listing(path).await?.into()));
+            return Ok(ViewObject::Document("text/html", self.listing(path).await?.into()));
         }
         Err(no_key(key))
     }
@@ -80,8 +80,10 @@ impl View {
         let encoding = node.attributes().get("encoding-type");
         let is_anndatas = encoding.is_some_and(|kind| kind == "csr_matrix" || kind == "csc_matrix");
         match self.parts {
-            Parts::Joined => is_variable(node),
-            Parts::Kept => node.array.as_ref().is_some_and(|array| !(array.sparse && is_anndatas)),
+            ColumnParts::Joined => is_variable(node),
+            ColumnParts::Kept => {
+                node.array.as_ref().is_some_and(|array| !(array.sparse && is_anndatas))
+            }
         }
     }
 
@@ -93,13 +95,13 @@ impl View {
         let variable = Variable::open_as(&self.snapshot, path, needs_names).await?;
         Ok(Some(match self.parts {
             // AnnData 0.7 has codes in place of a categorical.
-            Parts::Kept if variable.is_nullable() => Served::stored(variable),
+            ColumnParts::Kept if variable.is_nullable() => Served::stored(variable),
             _ => Served::new(variable)?,
         }))
     }
 }
 
-impl Object {
+impl ViewObject {
     pub fn media_type(&self) -> &'static str {
         match self {
             Self::Document(media_type, _) => media_type,

@@ -7,7 +7,7 @@ use super::cursor::Cursor;
 use super::file::{Hdf5, all};
 use crate::error::{Result, bail, ensure};
 
-pub enum Index {
+pub enum ChunkIndex {
     Single(StoredChunk),
     /// Every chunk is there, unfiltered, from this address on.
     Implicit(u64),
@@ -43,7 +43,7 @@ impl StoredChunk {
 }
 
 /// What an index knows of its dataset.
-pub struct Geometry<'a> {
+pub struct DatasetGeometry<'a> {
     pub edges: &'a [u64],
     /// How far each axis may grow, in elements.
     pub most: &'a [Option<u64>],
@@ -51,7 +51,7 @@ pub struct Geometry<'a> {
     pub chunk_len: u64,
 }
 
-impl Geometry<'_> {
+impl DatasetGeometry<'_> {
     /// Numbers cells in C order over the largest grid, with the unlimited axis moved first.
     fn numbers(&self, cells: &[&[u64]], unlimited_axes: usize) -> Result<Vec<u64>> {
         let unlimited = self.most.iter().filter(|most| most.is_none()).count();
@@ -72,9 +72,9 @@ impl Geometry<'_> {
     }
 }
 
-type Found = Vec<Option<StoredChunk>>;
+type FoundChunk = Vec<Option<StoredChunk>>;
 
-impl Index {
+impl ChunkIndex {
     /// Starts to fetch the top of a remote index, whose keys have `rank` numbers, without waiting.
     pub fn read_ahead(&self, h5: &Hdf5, rank: usize) {
         if let Self::Tree1(root) = *self
@@ -89,9 +89,9 @@ impl Index {
     pub async fn find(
         &self,
         h5: &Hdf5,
-        geometry: &Geometry<'_>,
+        geometry: &DatasetGeometry<'_>,
         cells: &[&[u64]],
-    ) -> Result<Found> {
+    ) -> Result<FoundChunk> {
         match *self {
             Self::Single(chunk) => {
                 let is_first = cells.iter().all(|cell| cell.iter().all(|&n| n == 0));
@@ -117,7 +117,7 @@ impl Index {
 }
 
 /// What one node says of one cell.
-enum Next<P> {
+enum Descent<P> {
     Found(Option<StoredChunk>),
     Below(P),
 }
@@ -128,8 +128,8 @@ async fn descend<P, N, F>(
     root: P,
     count: usize,
     read: impl Fn(P) -> F,
-    step: impl Fn(P, &N, usize) -> Result<Next<P>>,
-) -> Result<Found>
+    step: impl Fn(P, &N, usize) -> Result<Descent<P>>,
+) -> Result<FoundChunk>
 where
     P: Copy + Eq + std::hash::Hash,
     N: Send,
@@ -144,8 +144,8 @@ where
             for ((pointer, cells), node) in some.iter().zip(&nodes) {
                 for &cell in cells {
                     match step(*pointer, node, cell)? {
-                        Next::Found(chunk) => found[cell] = chunk,
-                        Next::Below(child) => below.entry(child).or_default().push(cell),
+                        Descent::Found(chunk) => found[cell] = chunk,
+                        Descent::Below(child) => below.entry(child).or_default().push(cell),
                     }
                 }
             }

@@ -2,12 +2,12 @@
 
 use super::super::btree::{Node1, Tree2, partition_point};
 use super::super::file::{Hdf5, Kept, all};
-use super::{Found, Next, StoredChunk, descend};
+use super::{Descent, FoundChunk, StoredChunk, descend};
 use crate::array::numbers;
 use crate::error::{Result, ensure};
 
 /// A key of version 1 is a chunk's length and mask, its first element, and a zero.
-pub async fn version1(h5: &Hdf5, root: u64, edges: &[u64], cells: &[&[u64]]) -> Result<Found> {
+pub async fn version1(h5: &Hdf5, root: u64, edges: &[u64], cells: &[&[u64]]) -> Result<FoundChunk> {
     let key_len = 16 + 8 * edges.len();
     fn corner(node: &Node1, n: usize) -> impl Iterator<Item = u64> {
         let key = node.key(n);
@@ -31,13 +31,13 @@ pub async fn version1(h5: &Hdf5, root: u64, edges: &[u64], cells: &[&[u64]]) -> 
         let wanted = || cells[cell].iter().zip(edges).map(|(n, edge)| n * edge);
         let after = partition_point(node.len, |n| corner(node, n).le(wanted()));
         Ok(match after.checked_sub(1) {
-            Some(n) if node.level > 0 => Next::Below((node.child(h5, n)?, Some(node.level))),
+            Some(n) if node.level > 0 => Descent::Below((node.child(h5, n)?, Some(node.level))),
             Some(n) if corner(node, n).eq(wanted()) => {
                 let mut key = h5.cursor(node.key(n));
                 let (len, mask) = (Some(key.uint(4)?), key.u32()?);
-                Next::Found(Some(StoredChunk { address: node.child(h5, n)?, len, mask }))
+                Descent::Found(Some(StoredChunk { address: node.child(h5, n)?, len, mask }))
             }
-            _ => Next::Found(None),
+            _ => Descent::Found(None),
         })
     })
     .await
@@ -56,7 +56,12 @@ pub async fn top(h5: Hdf5, root: u64, rank: usize) -> Result<()> {
 }
 
 /// A record of version 2 is an entry, and then its cell.
-pub async fn version2(h5: &Hdf5, address: u64, rank: usize, cells: &[&[u64]]) -> Result<Found> {
+pub async fn version2(
+    h5: &Hdf5,
+    address: u64,
+    rank: usize,
+    cells: &[&[u64]],
+) -> Result<FoundChunk> {
     let tree = Tree2::open(h5, address).await?;
     let sane = matches!(tree.kind, 10 | 11) && tree.record > 8 * rank;
     ensure!(sane, Damaged, "the B-tree at {address} is not one of these chunks");
@@ -68,9 +73,10 @@ pub async fn version2(h5: &Hdf5, address: u64, rank: usize, cells: &[&[u64]]) ->
             |n| numbers::<u64>(&tree.record(node, n)[entry..]).cmp(cells[cell].iter().copied());
         let n = partition_point(node.len, |n| order(n).is_lt());
         if n < node.len && order(n).is_eq() {
-            return StoredChunk::parse(h5.cursor(&tree.record(node, n)[..entry])).map(Next::Found);
+            return StoredChunk::parse(h5.cursor(&tree.record(node, n)[..entry]))
+                .map(Descent::Found);
         }
-        Ok(tree.child(h5, node, n)?.map_or(Next::Found(None), Next::Below))
+        Ok(tree.child(h5, node, n)?.map_or(Descent::Found(None), Descent::Below))
     })
     .await
 }
