@@ -1,4 +1,4 @@
-//! Reads any slice of a chunked array: Zarr, N5, ASDF, kerchunk, Icechunk and sparse matrices.
+//! Reads any slice of a chunked array: NetCDF, HDF5, Zarr, TIFF, FITS and more, or a folder of them.
 //!
 //! The `hyperslab` command serves slices over HTTP. A [`Reader`] takes the same requests:
 //!

@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Work;
 use super::cache::CellKey;
+use crate::memory::KIB;
 
 const REMEMBERED: usize = 1 << 17;
+const SMALL: u64 = 256 * KIB;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Admission {
@@ -16,7 +18,7 @@ pub(super) enum Admission {
     Never,
     /// Remote chunks, and local ones that were asked for before.
     Repeated,
-    /// One chunk, which many clients may be waiting for.
+    /// One chunk that is too small for its decoding to delay the answer.
     Always,
 }
 
@@ -24,7 +26,7 @@ impl Admission {
     pub fn of(work: Work, cache_size: u64) -> Self {
         match work.chunks {
             _ if work.bytes > cache_size / 2 => Self::Never,
-            0 | 1 => Self::Always,
+            0 | 1 if work.bytes <= SMALL => Self::Always,
             _ => Self::Repeated,
         }
     }
