@@ -1,7 +1,7 @@
 //! A request as a stream of bytes in some format.
 
 use futures::future::try_join_all;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryFutureExt, stream};
 
 use super::subset::{Subset, portable};
 use super::{Origin, Query, Request, ResultCoordinate, picture, sparse, variables};
@@ -10,9 +10,10 @@ use crate::dataset::{cf, optional, unless_unreadable};
 use crate::error::{Result, bail, ensure};
 use crate::output::table::{self, Heading};
 use crate::output::{
-    Body, Content, Format, Framing, Header, Labels, Member, Picture, Style, archive, element, json,
-    netcdf, records, started,
+    Body, Content, Encoders, Format, Framing, Header, Labels, Member, Picture, Style, archive,
+    element, json, netcdf, records, started,
 };
+use crate::read::Plan;
 
 pub struct Answer {
     /// `None` with `vars`.
@@ -98,6 +99,10 @@ impl Answer {
                 };
                 let attributes =
                     group.map(|group| portable(group.attributes())).unwrap_or_default();
+                if is_several {
+                    // Arrays share a dimension, and so must agree on its labels.
+                    coordinates(queries, false).await?;
+                }
                 let members = Subset::of(snapshot, queries, request).await?;
                 let (length, body) = netcdf::body(snapshot.engine(), &attributes, members).await?;
                 (Some(length), body)
@@ -164,6 +169,10 @@ impl Query {
     }
 }
 
+fn is_bare(coordinate: &ResultCoordinate) -> bool {
+    matches!(coordinate.column.labels, Labels::Indices)
+}
+
 /// The labels of all the arrays, each list once.
 async fn coordinates(
     queries: &[(String, Query)],
@@ -175,8 +184,10 @@ async fn coordinates(
         let earlier = all.len();
         for labels in own {
             match all[..earlier].iter().find(|other| other.column.name == labels.column.name) {
+                // Axes without labels, such as unnamed ones, may differ in length.
                 Some(other) => ensure!(
-                    other.column.has_same_labels(&labels.column),
+                    other.column.has_same_labels(&labels.column)
+                        || is_bare(other) && is_bare(&labels),
                     BadRequest,
                     "vars: the arrays have different labels on '{}'; ask for them one by one",
                     labels.column.name
@@ -206,21 +217,30 @@ async fn json_of_several(snapshot: &Snapshot, queries: &[(String, Query)]) -> Re
     let coords = engine.run(async move { json::coords(&columns) }).await?;
     let (mut before, mut parts, mut arrays) =
         ([b"{", &coords[..], b",\"vars\":{"].concat(), vec![], vec![]);
+    let mut expected = 0;
     for (name, query) in queries {
         let mut framing = json::framing(&query.header, None)?;
         element::string(name, &mut before);
         before.extend(format!(":{{\"units\":{},", serde_json::json!(query.units())).bytes());
         framing.head.splice(..1, std::mem::replace(&mut before, b",".into()));
-        parts.push((framing, query.plan.bytes(), query.header.dtype.size()));
+        let (item, each) = (
+            query.header.dtype.size(),
+            framing.encoder.as_ref().map_or(0, |it| it.element_bytes()),
+        );
+        expected = (query.plan.bytes() / item as u64).saturating_mul(each).saturating_add(expected);
+        parts.push((framing, item));
         arrays.push((query.plan.bytes(), query.plan.clone().slabs()?));
     }
-    let members = async move {
+    // One answer takes its room once, since its parts must not wait for each other's.
+    let members = Encoders::streaming(engine.clone(), expected).map_ok(move |encoders| {
         let each = stream::iter(parts.into_iter().zip(started(&engine, arrays)));
-        each.flat_map(move |((framing, bytes, item), slabs)| {
-            framing.body(&engine, slabs, bytes, item).1
+        each.flat_map(move |((Framing { head, encoder, tail }, item), slabs)| {
+            let values = encoder.map(|encoder| encoders.clone().encode(slabs, encoder, item));
+            let edge = |bytes: Vec<u8>| stream::iter([Ok(bytes.into())]);
+            edge(head).chain(stream::iter(values).flatten()).chain(edge(tail))
         })
-    };
-    Ok(stream::once(members).flatten().chain(stream::iter([Ok("}}".into())])).boxed())
+    });
+    Ok(members.try_flatten_stream().chain(stream::iter([Ok("}}".into())])).boxed())
 }
 
 async fn table(
@@ -245,6 +265,13 @@ async fn table(
             spelled(query)
         );
     }
+    let is_aligned =
+        |(_, query): &(_, Query)| query.selected.numbers == queries[0].1.selected.numbers;
+    ensure!(
+        queries.iter().all(is_aligned),
+        BadRequest,
+        "vars: where keeps different points of each array"
+    );
     let labels = coordinates(queries, false).await?.into_iter().map(
         |ResultCoordinate { column, origin, .. }| {
             let units = match origin {
@@ -263,11 +290,14 @@ async fn table(
     let (headings, shape): (Vec<_>, _) = (labels.chain(values).collect(), shape.clone());
     let (framing, item) =
         snapshot.engine().run(async move { table::framing(format, &shape, &headings) }).await?;
-    let array =
-        |(_, query): &(_, Query)| Ok((query.header.dtype.clone(), query.plan.clone().slabs()?));
+    let column = |(_, Query { header, result: (values, selection), .. }): &(_, Query)| {
+        let plan =
+            Plan::column(snapshot.reading(), values.clone(), selection, queries.len() as u64);
+        Ok((header.dtype.clone(), plan.slabs()?))
+    };
     let slabs = match queries {
-        [only] => array(only)?.1,
-        _ => records(queries.iter().map(array).collect::<Result<Vec<_>>>()?),
+        [(_, only)] => only.plan.clone().slabs()?,
+        _ => records(queries.iter().map(column).collect::<Result<Vec<_>>>()?),
     };
     let bytes = queries.iter().map(|(_, query)| query.plan.bytes()).sum();
     Ok(framing.body(snapshot.engine(), slabs, bytes, item))
@@ -280,7 +310,9 @@ async fn npz(snapshot: &Snapshot, queries: &[(String, Query)]) -> Result<Body> {
     };
     let mut members: Vec<_> = queries.iter().map(array).collect();
     for ResultCoordinate { column, .. } in coordinates(queries, false).await? {
-        let is_asked_for = queries.iter().any(|(name, _)| *name == column.name);
+        let is_asked_for = queries
+            .iter()
+            .any(|(name, query)| *name == column.name && query.steps.reduction.is_none());
         if matches!(column.labels, Labels::Values { .. }) && !is_asked_for {
             let (name, shape) =
                 (column.name.clone(), column.axis.map(|_| column.pick.len()).into_iter().collect());

@@ -14,7 +14,7 @@ use crate::memory::Buffer;
 use crate::output::{Column, Format, Labels, element};
 
 /// They describe stored numbers, and are untrue of decoded ones.
-const ENCODING: [&str; 8] = [
+pub(super) const ENCODING: [&str; 8] = [
     "scale_factor",
     "add_offset",
     "_FillValue",
@@ -284,7 +284,12 @@ impl Query {
     }
 
     /// The labels of `pick` on a stored axis, or of its blocks of `size`.
-    async fn labels(&self, axis: usize, pick: &Pick, size: u64) -> Result<ResultCoordinate> {
+    pub(super) async fn labels(
+        &self,
+        axis: usize,
+        pick: &Pick,
+        size: u64,
+    ) -> Result<ResultCoordinate> {
         let axes = &self.selected.axes;
         let (name, snapshot) = (axes.name(axis), &axes.snapshot);
         let read = async {

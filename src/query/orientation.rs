@@ -1,12 +1,14 @@
 //! Which axes of a result go down, across and into the colours of its picture, and which way up.
 
+use futures::TryStreamExt;
+
 use super::description::Source;
 use super::transpose::{Transposed, permuted};
 use super::{POINT, Query, Request};
-use crate::array::{Number, with_number};
+use crate::array::{Number, numbers, with_number};
 use crate::dataset::Role;
 use crate::error::{Result, bail, ensure, error, excerpt};
-use crate::grid::{Selection, find_axis};
+use crate::grid::{Pick, Selection, find_axis};
 use crate::output::{Column, FirstRow, Labels};
 use crate::read::{Plan, Reading};
 
@@ -31,7 +33,10 @@ impl Query {
         }
         let is_upward = match request.origin {
             Some(origin) => origin == FirstRow::Lower,
-            None => northward(order[0]).is_some_and(ascends),
+            None => match northward(order[0]) {
+                Some(labels) => ascends(labels),
+                None => self.curves_northward(reading, order[0]).await?,
+            },
         };
 
         let (values, selection) = &self.result;
@@ -57,6 +62,43 @@ impl Query {
         let coordinates = coordinates
             .map_err(|error| error.at("north cannot be found, so give order and origin"))?;
         Ok(coordinates.into_iter().filter_map(|it| Some((it.role?, it.column))).collect())
+    }
+
+    /// Whether an axis of the result runs north along the rows of a curved grid. The ends of the
+    /// whole grid decide, so that all its tiles are the same way up.
+    async fn curves_northward(&self, reading: &Reading, n: usize) -> Result<bool> {
+        let (Source::Stored { axis, pick } | Source::Blocks { axis, pick, .. }) =
+            &self.axes[n].source
+        else {
+            return Ok(false);
+        };
+        let latitude = self.selected.axes.auxiliary(Role::Latitude).await?;
+        let Some(latitude) =
+            latitude.filter(|it| it.axes.len() == 2 && it.axes[0] == *axis && pick.len() > 1)
+        else {
+            return Ok(false);
+        };
+        let (values, shape, mut means) =
+            (latitude.variable.values()?, latitude.variable.shape(), Vec::new());
+        for row in [0, shape[0] - 1] {
+            let mut selection = Selection::all(shape);
+            selection.picks[0] = Pick::span(row..row + 1);
+            let (mut slabs, mut sum, mut count) =
+                (Plan::new(reading, values.clone(), &selection).slabs()?, 0.0, 0.0);
+            while let Some(slab) = slabs.try_next().await? {
+                with_number!(values.info().dtype, T => {
+                    for degrees in numbers::<T>(&slab.values).map(T::to_f64).filter(|it| it.abs() <= 90.0) {
+                        (sum, count) = (sum + degrees, count + 1.0);
+                    }
+                }, else {});
+            }
+            means.push(sum / count);
+        }
+        Ok(if pick.get(0) < pick.get(pick.len() - 1) {
+            means[0] < means[1]
+        } else {
+            means[0] > means[1]
+        })
     }
 
     /// The result's axes, without those of length 1 while more than two are left.

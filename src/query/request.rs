@@ -1,6 +1,6 @@
 //! The parameters of a slice, the same in a URL, a POST body and on the command line.
 
-use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -165,13 +165,34 @@ impl<'de> Visitor<'de> for Terms {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut terms: A) -> Result<Self::Value, A::Error> {
-        let term = |(name, value): (String, Box<RawValue>)| {
-            // A long list stays the text that it was, since a tree of its values would be far larger.
-            let text = serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned());
-            format!("{name}={text}")
-        };
-        std::iter::from_fn(|| terms.next_entry().map(|entry| entry.map(term)).transpose()).collect()
+        let mut all = Vec::new();
+        while let Some((name, value)) = terms.next_entry::<String, Box<RawValue>>()? {
+            let text = notation(value.get()).map_err(A::Error::custom)?;
+            all.push(format!("{name}={text}"));
+        }
+        Ok(all)
     }
+}
+
+/// A JSON value as the text of a term.
+fn notation(json: &str) -> Result<String, String> {
+    // A long list stays the text that it was, since a tree of its values would be far larger.
+    if !json.starts_with('[') || !json.contains('\\') {
+        return Ok(serde_json::from_str(json).unwrap_or_else(|_| json.into()));
+    }
+    // Quoted labels have no escapes.
+    let mut list = String::from("[");
+    for item in serde_json::from_str::<Vec<&RawValue>>(json).map_err(|cause| cause.to_string())? {
+        match serde_json::from_str::<String>(item.get()) {
+            Ok(label) => {
+                let quote = ['"', '\''].into_iter().find(|&quote| !label.contains(quote));
+                let quote = quote.ok_or("a label in a list cannot hold both kinds of quote")?;
+                list += &format!("{quote}{label}{quote},");
+            }
+            Err(_) => list += &format!("{},", item.get()),
+        }
+    }
+    Ok(list + "]")
 }
 
 fn selection<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {

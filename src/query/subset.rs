@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Origin, Query, Request, ResultCoordinate, Source};
-use crate::array::{Attributes, DataType};
+use super::description::ENCODING;
+use super::{Origin, POINT, Query, Request, ResultAxis, ResultCoordinate, Source};
+use crate::array::{Attributes, DataType, Number, with_number};
 use crate::catalog::Snapshot;
-use crate::dataset::{Variable, cf, is_bookkeeping, is_lasting, unless_unreadable};
-use crate::error::Result;
+use crate::dataset::{Variable, cf, is_bookkeeping, unless_unreadable};
+use crate::error::{Result, ensure};
 use crate::grid::{Pick, Selection};
-use crate::output::{Content, Member, UniqueNames, element, netcdf};
-use crate::read::Plan;
+use crate::output::{Content, Member, UniqueNames, netcdf};
+use crate::read::{Plan, SharedValues};
 
 /// They name other variables, and are written anew for those that the subset has.
 const REFERENCES: [&str; 6] = [
@@ -32,12 +33,18 @@ struct Dim {
     name: String,
 }
 
+struct Entry {
+    wanted: String,
+    /// The array that it is part of. Members from different ones are never taken for each other.
+    path: Option<String>,
+    member: Member,
+}
+
 pub struct Subset<'a> {
     snapshot: &'a Snapshot,
     dims: Vec<Dim>,
     dim_names: UniqueNames,
-    /// Each with the name that it asked for.
-    members: Vec<(String, Member)>,
+    members: Vec<Entry>,
     names: UniqueNames,
 }
 
@@ -54,7 +61,9 @@ impl Query {
 
 /// `attributes`, without those that only the source's own format or layout gives a meaning.
 pub fn portable(attributes: &Attributes) -> Attributes {
-    let is_kept = |name: &str| !is_bookkeeping(name) && !REFERENCES.contains(&name);
+    // GDAL's transform would put the subset at the corner of the whole grid.
+    let is_kept =
+        |name: &str| !is_bookkeeping(name) && !REFERENCES.contains(&name) && name != "GeoTransform";
     attributes
         .iter()
         .filter(|(name, _)| is_kept(name))
@@ -66,19 +75,39 @@ pub fn portable(attributes: &Attributes) -> Attributes {
 fn of_stored(variable: &Variable, mut attributes: Attributes) -> Result<Attributes> {
     let Some(decoding) = variable.decoding()? else { return Ok(attributes) };
     let stored = &variable.array().values.info().dtype;
-    let mut missing = decoding.missing.iter().map(|bytes| {
-        // JSON spells long integers as text.
-        let value = element::value(stored, bytes, &[])?;
-        let number = value.as_str().and_then(|text| serde_json::from_str(text).ok());
-        Result::<Value>::Ok(number.unwrap_or(value))
+    // A narrow float is given in full, so that it still equals the values once they are widened.
+    let mut missing = decoding.missing.iter().filter_map(|bytes| {
+        with_number!(stored, T => {
+            let number = T::read(bytes);
+            match T::FLOAT {
+                true if number.to_f64() == f64::INFINITY => Some("Infinity".into()),
+                true if number.to_f64() == f64::NEG_INFINITY => Some("-Infinity".into()),
+                true => Some(number.to_f64().into()),
+                false => serde_json::Number::from_i128(number.to_i128()).map(Value::Number),
+            }
+        }, else None)
     });
     if let Some(first) = missing.next() {
-        attributes.insert("_FillValue".into(), first?);
+        attributes.insert("_FillValue".into(), first);
         attributes.remove("missing_value");
     }
-    let others: Vec<_> = missing.collect::<Result<_>>()?;
+    let others: Vec<Value> = missing.collect();
     attributes.extend((!others.is_empty()).then(|| ("missing_value".into(), others.into())));
     Ok(attributes)
+}
+
+/// Refuses a cast of stored values after which their attributes would decode them wrongly.
+fn check_cast(variable: &Variable, dtype: &DataType) -> Result<()> {
+    let stored = &variable.array().values.info().dtype;
+    let is_safe = variable.decoding()?.is_none_or(|decoding| {
+        dtype == stored || decoding.source == *stored && (dtype.is_float() || !stored.is_float())
+    });
+    ensure!(
+        is_safe,
+        BadRequest,
+        "dtype: these stored values could not be decoded as {dtype}; leave out dtype or decode=false"
+    );
+    Ok(())
 }
 
 impl<'a> Subset<'a> {
@@ -96,7 +125,7 @@ impl<'a> Subset<'a> {
         for (n, (_, query)) in queries.iter().enumerate() {
             subset.describe(n, query).await?;
         }
-        Ok(subset.members.into_iter().map(|(_, member)| member).collect())
+        Ok(subset.members.into_iter().map(|entry| entry.member).collect())
     }
 
     fn dim(&mut self, wanted: &str, len: u64, pick: Option<&Pick>) -> String {
@@ -111,38 +140,53 @@ impl<'a> Subset<'a> {
     }
 
     /// Adds `member` unless it is there already, and gives its number.
-    fn add(&mut self, mut member: Member) -> usize {
-        let is_same = |(wanted, other): &(String, Member)| {
-            *wanted == member.name && other.dims == member.dims
+    fn add(&mut self, mut member: Member, path: Option<&str>) -> usize {
+        let is_same = |other: &Entry| {
+            (&other.wanted, &other.member.dims) == (&member.name, &member.dims)
+                && path.zip(other.path.as_deref()).is_none_or(|(own, other)| own == other)
         };
         self.members.iter().position(is_same).unwrap_or_else(|| {
             let name = self.names.claim(&netcdf::legal(&member.name));
-            self.members.push((std::mem::replace(&mut member.name, name), member));
+            let wanted = std::mem::replace(&mut member.name, name);
+            self.members.push(Entry { wanted, path: path.map(Into::into), member });
             self.members.len() - 1
         })
     }
 
     fn refer(&mut self, from: usize, attribute: &str, to: usize) {
-        let name = self.members[to].1.name.clone();
-        let attributes = &mut self.members[from].1.attributes;
+        let name = self.members[to].member.name.clone();
+        let attributes = &mut self.members[from].member.attributes;
         let earlier = cf::text(attributes, attribute).unwrap_or_default();
-        if from != to && !earlier.split(' ').any(|listed| listed == name) {
+        // Spaces separate the names, so one that holds a space cannot be listed.
+        if from != to
+            && !name.contains(char::is_whitespace)
+            && !earlier.split(' ').any(|listed| listed == name)
+        {
             attributes.insert(attribute.into(), format!("{earlier} {name}").trim_start().into());
         }
     }
 
     fn add_result(&mut self, name: &str, query: &Query, decodes: bool) -> Result<()> {
         let dim = |n: usize| {
-            let pick = if let Source::Stored { pick, .. } = &query.axes[n].source {
-                Some(pick)
-            } else {
-                None
+            let pick = match &query.axes[n].source {
+                Source::Stored { pick, .. } => Some(pick),
+                Source::Points => Some(&query.selected.numbers),
+                Source::Blocks { .. } | Source::Groups { .. } => None,
             };
             self.dim(&query.axis_name(n), query.axes[n].len, pick)
         };
-        let (dims, dtype) = ((0..query.axes.len()).map(dim).collect(), query.header.dtype.clone());
+        let dims: Vec<_> = (0..query.axes.len()).map(dim).collect();
+        let name = match &query.steps.reduction {
+            // The name of a dimension is for its labels.
+            Some((reduction, _)) if dims.iter().any(|dim| dim == name) => {
+                format!("{name}_{}", format!("{reduction:?}").to_lowercase())
+            }
+            _ => name.into(),
+        };
+        let dtype = query.header.dtype.clone();
         let mut attributes = portable(&query.attributes());
         if !decodes && query.steps.reduction.is_none() {
+            check_cast(query.variable(), &dtype)?;
             attributes = of_stored(query.variable(), attributes)?;
         } else if dtype.is_float() {
             attributes.insert("_FillValue".into(), "NaN".into());
@@ -150,22 +194,20 @@ impl<'a> Subset<'a> {
         let (shape, content) =
             (query.header.shape.clone(), Content::Read(query.plan.clone().into()));
         let unpacks_to_single = query.variable().dtype() == DataType::Float32;
-        self.add(Member {
-            name: name.into(),
-            dims,
-            shape,
-            dtype,
-            attributes,
-            unpacks_to_single,
-            content,
-        });
+        let member = Member { name, dims, shape, dtype, attributes, unpacks_to_single, content };
+        self.add(member, Some(&query.variable().path));
         Ok(())
     }
 
     /// Adds what the member numbered `own`, which is `query`'s result, refers to.
     async fn describe(&mut self, own: usize, query: &Query) -> Result<()> {
-        let (variable, dims) = (query.variable(), self.members[own].1.dims.clone());
-        for coordinate in query.coordinates(false).await? {
+        let (variable, dims) = (query.variable(), self.members[own].member.dims.clone());
+        let (mut coordinates, taken) = (query.coordinates(false).await?, &query.stored.1);
+        for axis in (0..taken.picks.len()).filter(|&axis| taken.dropped[axis]) {
+            let labels = query.labels(axis, &taken.picks[axis], 1).await;
+            coordinates.extend(unless_unreadable(labels.map(Some))?);
+        }
+        for coordinate in coordinates {
             let dim = coordinate.column.axis.map(|axis| dims[axis].clone());
             let is_axis = coordinate
                 .column
@@ -179,46 +221,53 @@ impl<'a> Subset<'a> {
         for name in
             cf::text(variable.attributes(), "coordinates").unwrap_or_default().split_whitespace()
         {
-            let Some((path, _)) = unless_unreadable(variable.referred(self.snapshot, name).await)?
-            else {
-                continue;
-            };
-            match Variable::open(self.snapshot, &path).await {
-                Ok(auxiliary) => self.add_auxiliary(own, query, &auxiliary)?,
-                Err(error) if is_lasting(&error) => {}
-                Err(error) => return Err(error),
+            let Some(auxiliary) = self.open(variable, name).await? else { continue };
+            let Some(added) = self.add_auxiliary(own, query, &auxiliary, false)? else { continue };
+            self.refer(own, "coordinates", added);
+            if let Some(name) = cf::text(auxiliary.attributes(), "bounds")
+                && !self.members[added].member.attributes.contains_key("bounds")
+                && let Some(bounds) = self.open(&auxiliary, name).await?
+                && let Some(bounds) = self.add_auxiliary(own, query, &bounds, true)?
+            {
+                self.refer(added, "bounds", bounds);
             }
         }
         if let Some((path, node)) = variable.grid_mapping(self.snapshot).await? {
             let mut attributes = portable(node.attributes());
-            // GDAL's transform would put the subset at the corner of the whole grid.
-            attributes.retain(|name, _| name != "GeoTransform" && name != "_FillValue");
+            attributes.remove("_FillValue");
             let (name, content) = (base_name(&path), Content::Held(vec![0; 4]));
             let mapping = Member {
                 attributes,
                 ..Member::new(name, vec![], vec![], DataType::Int32, content)
             };
-            let mapping = self.add(mapping);
+            let mapping = self.add(mapping, Some(&path));
             self.refer(own, "grid_mapping", mapping);
         }
         Ok(())
     }
 
-    /// The stored values of `variable` at `picks`, one for each of its axes, along `dims`.
+    /// The array that an attribute of `from` names, if it can be read.
+    async fn open(&self, from: &Variable, name: &str) -> Result<Option<Arc<Variable>>> {
+        let found = unless_unreadable(from.referred(self.snapshot, name).await)?;
+        let Some((path, _)) = found else { return Ok(None) };
+        unless_unreadable(Variable::open(self.snapshot, &path).await.map(Some))
+    }
+
+    /// The stored values of `variable` that `selection` takes behind `step`, along `dims`.
     fn stored(
         &self,
         name: String,
         variable: &Variable,
-        selection: Selection,
+        (step, selection): (impl Fn(&SharedValues) -> Result<SharedValues>, Selection),
         dims: Vec<String>,
     ) -> Result<Member> {
         let mut attributes = portable(variable.attributes());
         let values = if variable.needs_decoding() {
-            attributes.clear();
-            variable.values()?
+            attributes.retain(|name, _| !ENCODING.contains(&name.as_str()));
+            variable.values_behind(step)?
         } else {
             attributes = of_stored(variable, attributes)?;
-            variable.array().values.clone()
+            step(&variable.array().values)?
         };
         let (shape, dtype) = (selection.shape(), values.info().dtype.clone());
         let content = Content::Read(Plan::new(self.snapshot.reading(), values, &selection).into());
@@ -239,19 +288,26 @@ impl<'a> Subset<'a> {
             ..Member::new(name.clone(), dims.clone(), shape.clone(), dtype, content)
         };
         let doubles = |numbers: &[f64]| Content::Held(bytemuck::cast_slice(numbers).into());
+        let mut path = None;
         let (labels, bounds) = match origin {
-            Origin::Indices if column.name == super::POINT || column.axis.is_none() => {
+            Origin::Indices if is_scalar => return Ok(None),
+            // Points are numbered only if `where` has left some out.
+            Origin::Indices
+                if column.name == POINT && (0..shape[0]).all(|n| column.pick.get(n) == n) =>
+            {
                 return Ok(None);
             }
-            Origin::Indices if dims[0] == name => return Ok(None),
+            Origin::Indices if column.name != POINT && dims[0] == name => return Ok(None),
             Origin::Indices => {
                 (member(DataType::Int64, Attributes::new(), Content::Labels(column)), None)
             }
             Origin::Stored { dimension, pick } => {
                 let along = |more: Option<Pick>| {
                     let picks: Vec<_> = [pick.clone()].into_iter().chain(more).collect();
-                    Selection { dropped: [is_scalar, false][..picks.len()].into(), picks }
+                    let dropped = [is_scalar, false][..picks.len()].into();
+                    (|values: &SharedValues| Ok(values.clone()), Selection { dropped, picks })
                 };
+                path = dimension.variable().filter(|_| is_scalar).map(|labels| labels.path.clone());
                 let bounds = dimension.bounds().map(|bounds| {
                     let edge = self.dim(bounds.dims[1].as_deref().unwrap_or("bnds"), 2, None);
                     let dims = [&dims[..], &[edge]].concat();
@@ -289,49 +345,63 @@ impl<'a> Subset<'a> {
                 }
             }
         };
-        let labels = self.add(labels);
+        let labels = self.add(labels, path.as_deref());
         if let Some(bounds) = bounds {
-            let bounds = self.add(bounds);
+            let bounds = self.add(bounds, None);
             self.refer(labels, "bounds", bounds);
         }
         Ok(Some(labels))
     }
 
-    /// Adds a coordinate that the result's `coordinates` attribute names, unless one of its axes
-    /// was combined away.
+    /// Adds the part of `auxiliary` that goes with the result, unless one of its axes was combined
+    /// away. Bounds and strings of characters end with an axis of their own.
     fn add_auxiliary(
         &mut self,
         own: usize,
         query: &Query,
-        auxiliary: &Arc<Variable>,
-    ) -> Result<()> {
-        let (mut selection, mut dims) = (Selection::all(auxiliary.shape()), Vec::new());
-        let (stored, taken) = (query.variable(), &query.stored.1);
-        for (n, (dim, &len)) in auxiliary.dims.iter().zip(auxiliary.shape()).enumerate() {
-            let is_same = |&axis: &usize| {
-                dim.is_some() && stored.dims[axis] == *dim && stored.shape()[axis] == len
-            };
-            let Some(axis) = (0..stored.dims.len()).find(is_same) else {
-                // The characters of a string have an axis of their own.
-                if auxiliary.dtype() != DataType::PaddedBytes(1) {
-                    return Ok(());
-                }
-                dims.push(self.dim(dim.as_deref().unwrap_or("characters"), len, None));
-                continue;
-            };
-            (selection.picks[n], selection.dropped[n]) =
-                (taken.picks[axis].clone(), taken.dropped[axis]);
-            let is_along = |own: &super::ResultAxis| matches!(own.source, Source::Stored { axis: at, .. } if at == axis);
-            match query.axes.iter().position(is_along) {
-                Some(kept) => dims.push(self.members[own].1.dims[kept].clone()),
-                None if taken.dropped[axis] => {}
-                None => return Ok(()),
-            }
+        auxiliary: &Variable,
+        is_bounds: bool,
+    ) -> Result<Option<usize>> {
+        let (stored, selected) = (query.variable(), &query.selected);
+        let (mut axes, mut lengths) =
+            (Vec::new(), auxiliary.dims.iter().zip(auxiliary.shape()).peekable());
+        while let Some(&(dim, &len)) = lengths.peek()
+            && let Some(axis) = (0..stored.dims.len()).find(|axis| {
+                dim.is_some()
+                    && stored.dims[*axis] == *dim
+                    && stored.shape()[*axis] == len
+                    && !axes.contains(axis)
+            })
+        {
+            axes.push(axis);
+            lengths.next();
         }
-        let member = self.stored(base_name(&auxiliary.path), auxiliary, selection, dims)?;
-        let added = self.add(member);
-        self.refer(own, "coordinates", added);
-        Ok(())
+        let ((gather, mut selection), mut kept) = (selected.of(&axes), Vec::new());
+        let is_gathered = selection.picks.len() > axes.len();
+        if is_gathered {
+            kept.push(query.axes.iter().position(|own| matches!(own.source, Source::Points)));
+        }
+        let dropped = &selection.dropped[usize::from(is_gathered)..];
+        for (&axis, _) in axes.iter().zip(dropped).filter(|(_, dropped)| !**dropped) {
+            let is_along = |own: &ResultAxis| matches!(own.source, Source::Stored { axis: at, .. } if at == axis);
+            kept.push(query.axes.iter().position(is_along));
+        }
+        let name = |axis: Option<usize>| Some(self.members[own].member.dims[axis?].clone());
+        let Some(mut dims) = kept.into_iter().map(name).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        if let Some((dim, &len)) = lengths.next() {
+            let may_have_it = is_bounds || auxiliary.dtype() == DataType::PaddedBytes(1);
+            if !may_have_it || lengths.next().is_some() {
+                return Ok(None);
+            }
+            dims.push(self.dim(dim.as_deref().unwrap_or("width"), len, None));
+            selection.picks.push(Pick::span(0..len));
+            selection.dropped.push(false);
+        }
+        let member =
+            self.stored(base_name(&auxiliary.path), auxiliary, (gather, selection), dims)?;
+        Ok(Some(self.add(member, Some(&auxiliary.path))))
     }
 }
 

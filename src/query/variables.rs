@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::{POINT, Query, Request, applies, by_applies};
+use super::groups::NO_AXES;
+use super::{POINT, Points, Query, Reduction, Request, applies, by_applies};
 use crate::catalog::Snapshot;
 use crate::dataset::{Variable, is_variable};
 use crate::error::{Error, Kind, Result, ensure, error, excerpt};
@@ -13,6 +14,8 @@ use crate::read::Work;
 use crate::store::join;
 
 const MOST_VARIABLES: usize = 1000;
+/// Each array has its own copy of the request's lists. This bounds their items and characters.
+const MOST_COPIED: usize = 1 << 24;
 /// How many of a group's arrays an error lists.
 const MOST_LISTED: usize = 50;
 
@@ -52,9 +55,11 @@ async fn open(
 ) -> Result<Vec<(String, Arc<Variable>)>> {
     let is_array = is_variable(&*snapshot.node(group).await?);
     ensure!(!is_array, BadRequest, "this is an array; give the path of its group");
-    let names: Vec<_> = names.trim().trim_matches(['[', ']']).split(',').map(str::trim).collect();
+    let listed = names.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let names: Vec<_> = listed.unwrap_or(names).split(',').map(str::trim).collect();
     ensure!(names.len() <= MOST_VARIABLES, TooLarge, "the limit is {MOST_VARIABLES} names");
     for (n, name) in names.iter().enumerate() {
+        ensure!(!name.is_empty(), BadRequest, "a name is empty; write them as tas,pr");
         ensure!(!names[..n].contains(name), BadRequest, "'{}' is given twice", excerpt(name));
     }
     let one = async |name: &str| match Variable::open(snapshot, &join(group, name)).await {
@@ -130,6 +135,14 @@ async fn narrowed(
     fn whole(term: &str) -> (&str, String) {
         (term, term.into())
     }
+    let terms = [&request.at, &request.filters, &request.by].into_iter().flatten();
+    let terms = terms.chain(&request.sel).chain(&request.axis).map(String::len);
+    let size = terms.sum::<usize>() + request.points.as_ref().map_or(0, Points::items);
+    ensure!(
+        size.saturating_mul(variables.len() - 1) <= MOST_COPIED,
+        TooLarge,
+        "vars: the lists are too long for so many arrays; ask for fewer arrays at a time"
+    );
     let share = |naming, terms: Vec<_>| shares(snapshot, variables, naming, terms);
     let sel = request.sel.iter().flat_map(|sel| split_terms(sel)).filter(|term| !term.is_empty());
     let axes = request
@@ -156,10 +169,16 @@ async fn narrowed(
             by: by[n].clone(),
             ..request.clone()
         };
-        // As in xarray, an array that has none of the axes that are reduced stays as it is.
+        // As in xarray, each value of an array that has none of the axes is reduced by itself.
         let is_limited = request.axis.is_some() || !request.by.is_empty();
-        if is_limited && own.axis.is_none() && own.by.is_empty() && own.reduce.take().is_some() {
-            own.weights = None;
+        if is_limited && own.axis.is_none() && own.by.is_empty() {
+            match own.reduce {
+                Some(Reduction::Std | Reduction::Count | Reduction::Nonzero) => {
+                    (own.axis, own.weights) = (Some(NO_AXES.into()), None);
+                }
+                Some(_) => (own.reduce, own.weights) = (None, None),
+                None => {}
+            }
         }
         own
     };

@@ -44,6 +44,8 @@ pub struct Plan {
     cuts: Option<Cuts>,
     /// The memory that the whole result would need.
     weight: u64,
+    /// Whether it is read side by side with others, and so must never be held whole.
+    is_column: bool,
 }
 
 impl Plan {
@@ -63,7 +65,28 @@ impl Plan {
                 engine.budget.share() / 2 / element,
             )
         });
-        Self { reading: reading.clone(), takes, values, cuts, weight }
+        Self { reading: reading.clone(), takes, values, cuts, weight, is_column: false }
+    }
+
+    /// One of `columns` plans that are read side by side. Their slabs fit in memory together.
+    pub fn column(
+        reading: &Reading,
+        values: SharedValues,
+        selection: &Selection,
+        columns: u64,
+    ) -> Self {
+        let (mut plan, budget) = (Self::new(reading, values, selection), &reading.engine.budget);
+        // A stream has up to four slabs at a time, and a third of the pool is for making the next.
+        let room = budget.slabs.lane(plan.weight).size() / 6 / columns;
+        if plan.weight > room {
+            let (dtype, element) = (&plan.values.info().dtype, plan.values.element_weight());
+            let held = if dtype.is_varlen() { element } else { dtype.size() as u64 };
+            let most = (room / held).min(budget.share() / 2 / element);
+            plan.cuts =
+                Some(Cuts::new(plan.values.tiles(), &selection.picks, &plan.takes, most, most));
+            plan.is_column = true;
+        }
+        plan
     }
 
     /// The size of the result as packed elements.
@@ -97,7 +120,11 @@ impl Plan {
         self.reading = self.reading.admit(work)?;
         Ok(match self.cuts.take() {
             None => stream::once(self.only_slab(work)).boxed(),
-            Some(cuts) if self.bytes() <= WHOLE_ANSWER && self.is_lighter_once_made() => {
+            Some(cuts)
+                if !self.is_column
+                    && self.bytes() <= WHOLE_ANSWER
+                    && self.is_lighter_once_made() =>
+            {
                 stream::once(self.joined_slab(cuts)).boxed()
             }
             Some(cuts) => {

@@ -38,6 +38,7 @@ mod slices;
 mod sparse;
 mod support;
 mod tiff;
+mod variables;
 mod versions;
 mod view;
 mod viewer;

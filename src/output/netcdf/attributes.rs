@@ -71,7 +71,12 @@ pub fn typed(
         let numbers: Option<Vec<_>> =
             items.iter().map(|item| Exact::of(item, may_be_word)).collect();
         let claimed = names.claim(&legal(name));
-        let Some(numbers) = numbers.filter(|numbers| !numbers.is_empty()) else {
+        // An integer that a double would round, such as an identifier, stays exact as text.
+        let rounds = |number: &Exact| {
+            !is_like_values && matches!(*number, Exact::Integer(n) if n as f64 as i128 != n)
+        };
+        let numbers = numbers.filter(|numbers| !numbers.is_empty() && !numbers.iter().any(rounds));
+        let Some(numbers) = numbers else {
             let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
             let is_useless = value.is_null() || is_like_values;
             let dtype = DataType::PaddedBytes(1);

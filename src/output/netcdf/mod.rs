@@ -5,6 +5,7 @@
 mod attributes;
 mod header;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -47,9 +48,12 @@ impl Encoder for Conversion {
         }
         if self.to == DataType::Float64 && self.from != DataType::Float64 {
             for word in out[start..].as_chunks_mut::<8>().0 {
-                let is_signed = self.from != DataType::UInt64;
-                let number =
-                    if is_signed { i64::read(word) as f64 } else { u64::read(word) as f64 };
+                let number = match self.from {
+                    DataType::UInt64 => u64::read(word) as f64,
+                    // `fits_doubles` lets it pass only in a time.
+                    _ if i64::read(word) == NAT => f64::NAN,
+                    _ => i64::read(word) as f64,
+                };
                 *word = number.to_le_bytes();
             }
         }
@@ -78,24 +82,37 @@ fn cf_unit(unit: TimeUnit) -> Result<(&'static str, i64)> {
     Ok((name, factor * i64::from(unit.scale)))
 }
 
-/// Whether every one of a member's 64-bit integers, times `factor`, is a double. NaT is not.
+/// Whether every one of a member's 64-bit integers, times `factor`, is a double. NaT is NaN in
+/// a time, but a plain integer may count time too, and then xarray must find NaT's own value.
 async fn fits_doubles(engine: &Engine, member: &Member, factor: i64) -> Result<bool> {
     let (slabs, is_signed) = (member.slabs()?, member.dtype != DataType::UInt64);
+    let is_time = matches!(member.dtype, DataType::DateTime(_) | DataType::TimeDelta(_));
     let is_exact = move |word: u64| {
+        if is_signed && word as i64 == NAT {
+            return is_time;
+        }
         let number =
             if is_signed { i128::from(word as i64) } else { word.into() } * i128::from(factor);
-        number as f64 as i128 == number && number != NAT.into()
+        number as f64 as i128 == number
     };
     engine
         .run(slabs.try_all(move |slab| std::future::ready(numbers(&slab.values).all(is_exact))))
         .await
 }
 
-async fn prepare(engine: &Engine, member: Member) -> Result<(Variable, Conversion, Slabs)> {
+/// `taken` has the names of all members and of their dimensions.
+async fn prepare(
+    engine: &Engine,
+    member: Member,
+    taken: &HashSet<String>,
+) -> Result<(Variable, Conversion, Slabs)> {
     use DataType::*;
     let mut dims: Vec<_> = member.dims.iter().cloned().zip(member.shape.iter().copied()).collect();
     let (mut attributes, mut from, mut factor) =
         (member.attributes.clone(), member.dtype.clone(), 1);
+    // xarray would make booleans of whatever was computed from some.
+    attributes.retain(|name, value| name != "dtype" || value != "bool" || from == Int8);
+    let is_signed = attributes.get("_Unsigned").is_some_and(|value| value == "false");
     let mut note = |name: &str, text: &str| _ = attributes.insert(name.into(), text.into());
     let mut slabs = member.slabs()?;
     if let String | Bytes | Utf32(_) = from {
@@ -125,7 +142,7 @@ async fn prepare(engine: &Engine, member: Member) -> Result<(Variable, Conversio
             Int8
         }
         UInt8 | UInt16 | UInt32 => {
-            note("_Unsigned", "true");
+            note("_Unsigned", if is_signed { "false" } else { "true" });
             [Int8, Int16, Int32][from.size() / 2].clone()
         }
         Int64 | UInt64 | DateTime(_) | TimeDelta(_) => {
@@ -142,13 +159,22 @@ async fn prepare(engine: &Engine, member: Member) -> Result<(Variable, Conversio
         }
         PaddedBytes(width) => {
             if member.dtype != PaddedBytes(1) {
-                dims.push((format!("string{width}"), width.into()));
+                let mut name = format!("string{width}");
+                while taken.contains(&name) {
+                    name.push('_');
+                }
+                dims.push((name, width.into()));
             }
             PaddedBytes(1)
         }
         _ => bail!(NotAcceptable, "{}: NetCDF has no {from}; use format=npz", member.name),
     };
-    let attributes = attributes::typed(&attributes, Some([&from, &to]), member.unpacks_to_single);
+    let mut own = &from;
+    if let DateTime(_) | TimeDelta(_) = from {
+        attributes.insert("_FillValue".into(), if to == Int64 { NAT.into() } else { "NaN".into() });
+        own = &to;
+    }
+    let attributes = attributes::typed(&attributes, Some([own, &to]), member.unpacks_to_single);
     let variable = Variable { name: member.name, dims, dtype: to.clone(), attributes };
     Ok((variable, Conversion { from, to, factor }, slabs))
 }
@@ -161,7 +187,10 @@ pub async fn body(
     attributes: &Attributes,
     members: Vec<Member>,
 ) -> Result<(u64, Body)> {
-    let prepared = stream::iter(members).map(|member| prepare(engine, member)).buffered(8).boxed();
+    let names = members.iter().flat_map(|member| member.dims.iter().chain([&member.name]));
+    let taken: HashSet<_> = names.cloned().collect();
+    let prepared =
+        stream::iter(members).map(|member| prepare(engine, member, &taken)).buffered(8).boxed();
     let (mut variables, mut parts, mut arrays) = (Vec::new(), Vec::new(), Vec::new());
     for (variable, conversion, slabs) in prepared.try_collect::<Vec<_>>().await? {
         parts.push((conversion, (variable.len().next_multiple_of(4) - variable.len()) as usize));

@@ -156,6 +156,7 @@ pub async fn reduce(
     steps: &mut Steps,
 ) -> Result<((SharedValues, Selection), Vec<ResultAxis>)> {
     let whole = match request.axis.as_deref() {
+        Some(NO_AXES) => Vec::new(),
         Some(names) => reduced_axes(names, selected, &input.1).map_err(|error| error.at("axis"))?,
         None if request.by.is_empty() => input.1.kept().collect(),
         None => Vec::new(),
@@ -205,6 +206,9 @@ pub async fn reduce(
     }
     Ok((result, axes))
 }
+
+/// As in NumPy, this `axis` reduces each value by itself.
+pub(super) const NO_AXES: &str = "()";
 
 /// The axes of the gathered `selection` that `names` means. They name the stored axes.
 fn reduced_axes(names: &str, selected: &Selected, selection: &Selection) -> Result<Vec<usize>> {

@@ -62,6 +62,11 @@ impl Points {
         self.sel.keys().chain(self.at.keys()).map(String::as_str)
     }
 
+    /// How many indices and labels the lists have together.
+    pub(super) fn items(&self) -> usize {
+        self.sel.values().map(Vec::len).chain(self.at.values().map(Vec::len)).sum()
+    }
+
     /// The lists with these names, if there are any.
     pub(super) fn only(&self, names: &[String]) -> Option<Self> {
         let mut kept = self.clone();
