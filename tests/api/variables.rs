@@ -108,7 +108,7 @@ fn bad_requests_say_what_there_is() {
     for (query, status, words) in [
         ("?vars=a,z", 400, "[a, b, c, lat, lon]"),
         ("?vars=a,a", 400, "twice"),
-        ("?vars=", 400, "empty"),
+        ("?vars=a,", 400, "empty"),
         ("/a?vars=b", 400, "its group"),
         ("?vars=a,c&format=csv", 400, "cannot share a table"),
         ("?vars=a,c&sel=0", 400, "name each axis"),

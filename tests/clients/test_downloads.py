@@ -357,7 +357,10 @@ def test_several_variables_in_every_format(ask, data, source):
     assert sorted(npz) == sorted([*names, *DIMS])
     for name in names:
         got = answer["vars"][name]
-        assert (tuple(got["dims"]), got["units"]) == (want[name].dims, want[name].attrs.get("units"))
+        assert (tuple(got["dims"]), got["units"]) == (
+            want[name].dims,
+            want[name].attrs.get("units"),
+        )
         for values in (np.array(got["data"], float), npz[name]):
             np.testing.assert_allclose(values, want[name], rtol=1e-6)
     for name in DIMS:
