@@ -134,7 +134,8 @@ def download(ask, file):
         file.write_bytes(reply.content)
         subprocess.run(["ncdump", file], check=True, stdout=subprocess.DEVNULL)
         got = xr.load_dataset(file, engine="netcdf4", **DECODING)
-        if reply.content[3] == 2:
+        # SciPy reads only CDF-2, and takes names for Latin-1.
+        if reply.content[3] == 2 and all(name.isascii() for name in got.variables):
             xr.testing.assert_equal(xr.load_dataset(file, engine="scipy", **DECODING), got)
         return got
 
@@ -302,7 +303,8 @@ def test_a_curved_grid_keeps_its_corners(root, ask, download):
     assert_same(download(path, sel="1:4,2:"), want.isel(y=slice(1, 4), x=slice(2, None)))
     assert_same(download(path, at={"lat": 52.3, "lon": 12.6})["v"], want["v"][2, 3])
     got = download(path, points={"at": {"lat": [52.3, 50], "lon": [12.6, 10]}})
-    assert_same(got["v"], want["v"].isel(y=("point", [2, 0]), x=("point", [3, 0])))
+    index = {"y": ("point", [2, 0]), "x": ("point", [3, 0])}
+    assert_same(got["v"], want["v"].isel(index).assign_coords(index))
     assert_drawn(ask, path, want["v"].values[::-1])
     assert_drawn(ask, path, want["v"].values[::-1], sel="::-1")
 
