@@ -3,8 +3,8 @@
 use serde_json::Value;
 use zarrs_metadata::v3::MetadataV3;
 
+use super::extension::configuration;
 use super::filters::{self, FilterConversion};
-use super::v3::configuration;
 use crate::array::{Attributes, DataType, Swap};
 use crate::codec::{Checksum, Encoding, Filter, Order, Sharding, Step, Zfp};
 use crate::error::{Error, Result, bail, ensure, error, excerpt};

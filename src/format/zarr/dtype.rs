@@ -3,7 +3,7 @@
 use serde_json::Value;
 use zarrs_metadata::v3::MetadataV3;
 
-use super::v3::configuration;
+use super::extension::configuration;
 use crate::array::time::TimeUnit;
 use crate::array::{DataType, Field, Swap};
 use crate::error::{Error, Result, bail, ensure, error, excerpt};

@@ -3,6 +3,7 @@
 mod codecs;
 mod consolidated;
 pub mod dtype;
+mod extension;
 pub mod fill;
 mod filters;
 pub mod grid;

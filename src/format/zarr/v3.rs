@@ -5,17 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 use zarrs_metadata::v3::{ArrayMetadataV3, MetadataV3};
 
+use super::extension::configuration;
 use super::{codecs, consolidated, dtype, fill, grid, older};
 use crate::array::{ArrayInfo, Attributes};
 use crate::error::{Result, bail, ensure};
 use crate::format::{Chunked, Content, Description, Keyed, json};
 use crate::store::{Keys, SharedStore, join};
-
-/// The configuration of an extension, which may be absent.
-pub(super) fn configuration(extension: &MetadataV3) -> &Attributes {
-    static EMPTY: std::sync::LazyLock<Attributes> = std::sync::LazyLock::new(Attributes::new);
-    extension.configuration().map_or(&EMPTY, |configuration| configuration)
-}
 
 pub fn group(store: &SharedStore, path: &str, document: Value) -> Result<Description> {
     let mut members: Attributes = json::typed(document)?;
