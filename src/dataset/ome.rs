@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::pyramid::{Image, Placement, PyramidAxis, list, numbers, text};
 use crate::array::Attributes;
+use crate::format::units;
 
 /// The images that a group's attributes describe.
 pub fn images(attributes: &Attributes) -> impl Iterator<Item = Image> {
@@ -86,34 +87,8 @@ pub fn multiscale(image: &Image) -> Value {
     })
 }
 
-/// OME's names of units, each with its symbol and then its other spellings.
-const UNITS: [(&str, &[&str]); 14] = [
-    ("picometer", &["pm"]),
-    ("angstrom", &["Å"]),
-    ("nanometer", &["nm", "nanometers", "nanometre"]),
-    (
-        "micrometer",
-        &["um", "\u{b5}m", "\u{3bc}m", "micron", "microns", "micrometers", "micrometre"],
-    ),
-    ("millimeter", &["mm"]),
-    ("centimeter", &["cm"]),
-    ("meter", &["m"]),
-    ("kilometer", &["km"]),
-    ("nanosecond", &["ns"]),
-    ("microsecond", &["us", "\u{b5}s", "\u{3bc}s"]),
-    ("millisecond", &["ms", "msec"]),
-    ("second", &["s", "sec"]),
-    ("minute", &["min"]),
-    ("hour", &["h", "hr"]),
-];
-
 /// OME's name for a unit that other conventions abbreviate. A pixel is no unit.
 pub fn unit(spelling: &str) -> Option<String> {
-    let known = UNITS.iter().find(|unit| unit.1.contains(&spelling));
     let is_none = matches!(spelling, "" | "px" | "pixel" | "pixels" | "voxel" | "voxels");
-    (!is_none).then(|| known.map_or(spelling, |unit| unit.0).into())
-}
-
-pub fn symbol(name: &str) -> Option<&'static str> {
-    UNITS.iter().find(|unit| unit.0 == name).map(|unit| unit.1[0])
+    (!is_none).then(|| units::name(spelling).unwrap_or(spelling).into())
 }

@@ -20,6 +20,7 @@ mod numpy;
 pub mod parquet;
 mod probe;
 mod tiff;
+pub mod units;
 mod unread;
 pub mod zarr;
 mod zip;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::array::{Attributes, DataType, Number, Swap, numbers, with_number};
 use crate::error::{Error, Result, error, excerpt};
-use crate::format::json;
+use crate::format::{json, netcdf_default_fill};
 
 const DIMENSIONS: u64 = 10;
 const VARIABLES: u64 = 11;
@@ -152,27 +152,25 @@ impl<'a> HeaderParser<'a> {
         (0..count).map(|_| item(self)).collect()
     }
 
-    /// A type, and the value that the library fills it with.
-    fn dtype(&mut self) -> Parsed<(DataType, Vec<u8>)> {
-        const FLOAT_FILL: f64 = 9.969_209_968_386_869e36;
+    fn dtype(&mut self) -> Parsed<DataType> {
         Ok(match self.number(4)? {
-            1 => (DataType::Int8, (-127i8).to_le_bytes().into()),
-            2 => (DataType::PaddedBytes(1), vec![0]),
-            3 => (DataType::Int16, (-i16::MAX).to_le_bytes().into()),
-            4 => (DataType::Int32, (-i32::MAX).to_le_bytes().into()),
-            5 => (DataType::Float32, (FLOAT_FILL as f32).to_le_bytes().into()),
-            6 => (DataType::Float64, FLOAT_FILL.to_le_bytes().into()),
-            7 => (DataType::UInt8, vec![u8::MAX]),
-            8 => (DataType::UInt16, u16::MAX.to_le_bytes().into()),
-            9 => (DataType::UInt32, u32::MAX.to_le_bytes().into()),
-            10 => (DataType::Int64, (i64::MIN + 2).to_le_bytes().into()),
-            11 => (DataType::UInt64, (u64::MAX - 1).to_le_bytes().into()),
+            1 => DataType::Int8,
+            2 => DataType::PaddedBytes(1),
+            3 => DataType::Int16,
+            4 => DataType::Int32,
+            5 => DataType::Float32,
+            6 => DataType::Float64,
+            7 => DataType::UInt8,
+            8 => DataType::UInt16,
+            9 => DataType::UInt32,
+            10 => DataType::Int64,
+            11 => DataType::UInt64,
             other => return damaged(format_args!("the unknown type {other}")),
         })
     }
 
     fn attribute(&mut self) -> Parsed<CdfAttribute> {
-        let (name, (dtype, _), count) = (self.name()?, self.dtype()?, self.count()?);
+        let (name, dtype, count) = (self.name()?, self.dtype()?, self.count()?);
         let mut bytes = self.take(count.saturating_mul(dtype.size() as u64))?.to_vec();
         self.weigh(if dtype.is_real() { count } else { 0 })?;
         Swap::of(&dtype, true).apply(&mut bytes);
@@ -186,7 +184,7 @@ impl<'a> HeaderParser<'a> {
             id => damaged(format_args!("no dimension {id}, which '{}' uses", excerpt(&name))),
         })?;
         let attributes = self.list(ATTRIBUTES, Self::attribute)?;
-        let (dtype, default) = self.dtype()?;
+        let dtype = self.dtype()?;
         // The stated size overflows in large variables, so the library works it out too.
         self.count()?;
         let begin = self.number(if self.version == 1 { 4 } else { 8 })?;
@@ -194,6 +192,8 @@ impl<'a> HeaderParser<'a> {
             let fits = attribute.dtype == dtype && attribute.bytes.len() == dtype.size();
             attribute.name == "_FillValue" && fits
         });
+        // Characters are filled with zeros.
+        let default = netcdf_default_fill(&dtype).unwrap_or_else(|| vec![0; dtype.size()]);
         let fill = declared.map_or(default, |attribute| attribute.bytes.clone());
         let attributes = attributes.into_iter().map(CdfAttribute::member).collect();
         Ok(CdfVariable { name, dimensions, attributes, dtype, fill, begin })

@@ -136,28 +136,3 @@ impl TiffImage {
         &self.levels[0]
     }
 }
-
-/// The name that OME-Zarr gives a unit of length or time, from the ways that writers spell it.
-pub fn unit(spelling: &str) -> Option<&'static str> {
-    Some(match spelling {
-        "Å" | "\u{212b}" | "\\u00C5" | "angstrom" => "angstrom",
-        "pm" => "picometer",
-        "nm" | "nanometer" => "nanometer",
-        "µm" | "μm" | "um" | "\\u00B5m" | "micron" | "microns" | "micrometer" => "micrometer",
-        "mm" | "millimeter" => "millimeter",
-        "cm" | "centimeter" => "centimeter",
-        "dm" => "decimeter",
-        "m" | "meter" => "meter",
-        "km" => "kilometer",
-        "in" | "inch" => "inch",
-        "ps" => "picosecond",
-        "ns" => "nanosecond",
-        "µs" | "μs" | "us" => "microsecond",
-        "ms" | "msec" => "millisecond",
-        "s" | "sec" | "second" | "seconds" => "second",
-        "min" | "minute" | "minutes" => "minute",
-        "h" | "hr" | "hour" | "hours" => "hour",
-        "d" | "day" | "days" => "day",
-        _ => return None,
-    })
-}

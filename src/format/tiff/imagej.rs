@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::image::{self, ImageDimension, Planes, Spacing, TiffImage, TiffLevel};
+use super::image::{ImageDimension, Planes, Spacing, TiffImage, TiffLevel};
 use super::page::TiffPage;
 use super::tag::Tag;
 use crate::error::Result;
+use crate::format::units;
 use crate::grid::volume;
 
 struct DescriptionLines<'a>(HashMap<&'a str, &'a str>);
@@ -17,7 +18,7 @@ impl DescriptionLines<'_> {
     }
 
     fn unit(&self, key: &str) -> Option<&'static str> {
-        image::unit(self.0.get(key).or(self.0.get("unit"))?.trim())
+        units::name(self.0.get(key).or(self.0.get("unit"))?.trim())
     }
 }
 
@@ -77,7 +78,7 @@ pub async fn image(page: &Arc<TiffPage>, descriptions: &[String]) -> Result<Opti
 async fn spacings(page: &TiffPage, lines: &DescriptionLines<'_>) -> Result<Vec<Spacing>> {
     let pixel = |resolution: Vec<f64>| resolution.first().map(|pixels| 1.0 / pixels);
     let rate = lines.get::<f64>("fps").map(|fps| 1.0 / fps);
-    let time = lines.0.get("tunit").map_or(Some("second"), |unit| image::unit(unit.trim()));
+    let time = lines.0.get("tunit").map_or(Some("second"), |unit| units::name(unit.trim()));
     let steps = [
         ('X', pixel(page.floats(Tag::XResolution).await?), lines.unit("unit"), "xorigin"),
         ('Y', pixel(page.floats(Tag::YResolution).await?), lines.unit("yunit"), "yorigin"),

@@ -9,15 +9,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use roxmltree::Node;
 
 use super::directory::Tiff;
-use super::image::{
-    self, Channel, DimensionRole, ImageDimension, Planes, Spacing, TiffImage, TiffLevel,
-};
+use super::image::{Channel, DimensionRole, ImageDimension, Planes, Spacing, TiffImage, TiffLevel};
 use super::page::TiffPage;
 use super::stacks::{MAX_IMAGES, MAX_LEVELS};
 use super::tag::Tag;
 use super::xml::{self, children, number};
 use crate::error::{Result, ensure, error, excerpt};
 use crate::format::kit::File;
+use crate::format::units;
 use crate::grid::volume;
 use crate::store::Watch;
 
@@ -194,7 +193,7 @@ impl OmeImage {
         let spacing = |(code, name, default): (char, &str, &str)| {
             let step = number::<f64>(node, name).filter(|step| step.is_normal() && *step > 0.0)?;
             let unit = node.attribute(format!("{name}Unit").as_str()).unwrap_or(default);
-            Some(Spacing { code, step, start: 0.0, unit: image::unit(unit) })
+            Some(Spacing { code, step, start: 0.0, unit: units::name(unit) })
         };
         let spacings = [
             ('X', "PhysicalSizeX", "µm"),

@@ -101,7 +101,7 @@ fn reverse_n5_axes(attributes: &mut Attributes) {
 
 /// An item of `dimension_units`, which TensorStore and Neuroglancer read, such as `4 nm`.
 fn element_size(axis: &ImageAxis) -> Value {
-    match (&axis.labels, axis.units.as_deref().and_then(crate::dataset::ome::symbol)) {
+    match (&axis.labels, axis.units.as_deref().and_then(crate::format::units::symbol)) {
         (Some(Implied::Regular { step, .. }), Some(symbol)) => format!("{step} {symbol}").into(),
         _ => Value::Null,
     }
