@@ -16,6 +16,22 @@ pub struct TimeUnit {
 }
 
 impl TimeUnit {
+    /// The CF unit that divides this one, and how many times.
+    pub fn in_cf(self) -> Option<(&'static str, i64)> {
+        let (name, factor) = match self.name {
+            "W" => ("days", 7),
+            "D" => ("days", 1),
+            "h" => ("hours", 1),
+            "m" => ("minutes", 1),
+            "s" => ("seconds", 1),
+            "ms" => ("milliseconds", 1),
+            "us" => ("microseconds", 1),
+            "ns" => ("nanoseconds", 1),
+            _ => return None,
+        };
+        Some((name, factor * i64::from(self.scale)))
+    }
+
     pub const GENERIC: Self = Self { name: "generic", scale: 1 };
 
     pub fn new(name: &str, scale: u32) -> Option<Self> {

@@ -68,18 +68,10 @@ impl Encoder for Conversion {
 
 /// The CF unit that divides NumPy's, and how many times.
 fn cf_unit(unit: TimeUnit) -> Result<(&'static str, i64)> {
-    let (name, factor) = match unit.name {
-        "W" => ("days", 7),
-        "D" => ("days", 1),
-        "h" => ("hours", 1),
-        "m" => ("minutes", 1),
-        "s" => ("seconds", 1),
-        "ms" => ("milliseconds", 1),
-        "us" => ("microseconds", 1),
-        "ns" => ("nanoseconds", 1),
-        other => bail!(NotAcceptable, "NetCDF has no times in '{other}'; cast with dtype=int64"),
+    let Some(found) = unit.in_cf() else {
+        bail!(NotAcceptable, "NetCDF has no times in '{}'; cast with dtype=int64", unit.name)
     };
-    Ok((name, factor * i64::from(unit.scale)))
+    Ok(found)
 }
 
 /// Whether every one of a member's 64-bit integers, times `factor`, is a double. NaT is NaN in

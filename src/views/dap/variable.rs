@@ -94,16 +94,8 @@ impl DapVariable {
 }
 
 fn cf_units(unit: TimeUnit, epoch: &str) -> Result<(String, i128)> {
-    let (name, ticks) = match unit.name {
-        "W" => ("days", 7),
-        "D" => ("days", 1),
-        "h" => ("hours", 1),
-        "m" => ("minutes", 1),
-        "s" => ("seconds", 1),
-        "ms" => ("milliseconds", 1),
-        "us" => ("microseconds", 1),
-        "ns" => ("nanoseconds", 1),
-        other => bail!(Unsupported, "DAP clients have no time unit '{other}'; use /v1/slice"),
+    let Some((name, ticks)) = unit.in_cf() else {
+        bail!(Unsupported, "DAP clients have no time unit '{}'; use /v1/slice", unit.name)
     };
-    Ok((format!("{name}{epoch}"), ticks * i128::from(unit.scale)))
+    Ok((format!("{name}{epoch}"), ticks.into()))
 }
