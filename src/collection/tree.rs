@@ -13,25 +13,13 @@ use super::survey::{self, ArrayRole, OpenedMember};
 use crate::array::{ArrayInfo, Attributes, DataType, common_type};
 use crate::catalog::{Array, Collected, Node, Overview};
 use crate::dataset::time::{Calendar, spell};
-use crate::dataset::{Decoding, Variable};
+use crate::dataset::{Decoding, Variable, cf};
 use crate::error::{Result, error};
 use crate::format::unique_id;
 use crate::grid::volume;
 use crate::read::SharedValues;
 
 const FORMAT: &str = "collection";
-/// The attributes that say how stored values are decoded.
-const ENCODING: [&str; 9] = [
-    "scale_factor",
-    "add_offset",
-    "_FillValue",
-    "missing_value",
-    "valid_range",
-    "valid_min",
-    "valid_max",
-    "_Unsigned",
-    "encoding-type",
-];
 /// The attributes that list an image's axes, which are wrong once fields add some.
 const IMAGE: [&str; 2] = ["multiscales", "ome"];
 const MOST_GAPS: usize = 100;
@@ -225,7 +213,9 @@ impl<'a> CollectionTree<'a> {
             collected.fills =
                 first.decoding()?.map(|decoding| decoding.missing.clone()).unwrap_or_default();
         } else {
-            attributes.retain(|name, _| !ENCODING.contains(&name.as_str()));
+            attributes.retain(|name, _| {
+                !cf::ENCODING.contains(&name.as_str()) && name != "encoding-type"
+            });
             collected.refusal = odd.map(|odd| {
                 let (a, b) = (&arrangement.first.member.name, &odd.member.name);
                 error!(BadRequest, "decode=false needs members that store their values alike, but {a} and {b} differ in packing, missing values or time units")

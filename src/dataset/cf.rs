@@ -9,6 +9,18 @@ use super::decode::ESCAPE;
 use crate::array::{Attributes, DataType, Number, with_number};
 use crate::error::{Result, error, excerpt};
 
+/// They say how stored numbers are decoded, and are untrue of decoded ones.
+pub const ENCODING: [&str; 8] = [
+    "scale_factor",
+    "add_offset",
+    "_FillValue",
+    "missing_value",
+    "valid_range",
+    "valid_min",
+    "valid_max",
+    "_Unsigned",
+];
+
 pub const MISSING: [&str; 2] = ["_FillValue", "missing_value"];
 
 /// Any of these shows that an array follows CF. `_CRS` is GDAL's, and `proj:` is GeoZarr's.

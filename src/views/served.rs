@@ -3,23 +3,14 @@
 use std::sync::Arc;
 
 use crate::array::{Attributes, Number, with_number};
-use crate::dataset::{Decoding, Variable, is_bookkeeping};
+use crate::dataset::{Decoding, Variable, cf, is_bookkeeping};
 use crate::error::Result;
 use crate::read::SharedValues;
 
-/// What would be applied a second time to decoded values.
-const DECODING: [&str; 10] = [
-    "scale_factor",
-    "add_offset",
-    "_FillValue",
-    "missing_value",
-    "valid_range",
-    "valid_min",
-    "valid_max",
-    "_Unsigned",
-    "categories",
-    "ordered",
-];
+/// Whether an attribute would be applied a second time to decoded values.
+fn is_applied(name: &str) -> bool {
+    cf::ENCODING.contains(&name) || matches!(name, "categories" | "ordered")
+}
 
 pub struct Served {
     pub variable: Arc<Variable>,
@@ -38,7 +29,7 @@ impl Served {
             return Ok(Self::stored(variable));
         }
         let mut served = Self { values: variable.values()?, ..Self::stored(variable) };
-        served.attributes.retain(|name, _| !DECODING.contains(&name.as_str()));
+        served.attributes.retain(|name, _| !is_applied(name));
         Ok(Self { is_decoded: true, decoding: None, ..served })
     }
 
