@@ -2,6 +2,7 @@
 
 mod parse;
 mod recognize;
+mod store;
 mod table;
 mod targets;
 mod template;
@@ -10,15 +11,15 @@ use std::sync::Arc;
 
 use base64::Engine;
 use bytes::Bytes;
+pub use store::{ReferenceFile, ReferenceStore};
 use table::{ReferenceTable, ReferenceTarget};
 pub use targets::Targets;
 
 use super::kit::File;
 use super::probe::checked_len;
 use super::{Description, Indexes, Large, zarr};
-use crate::error::{Error, Result, ensure, error};
-use crate::grid::Coords;
-use crate::store::{Blob, Entry, Extent, Keys, Origin, Store, Want, join};
+use crate::error::{Result, ensure, error};
+use crate::store::{Entry, Extent};
 
 /// The text, and the table as it grows, take up to this many times the file's size.
 const PEAK: u64 = 3;
@@ -36,21 +37,24 @@ pub async fn open(file: File) -> Result<Option<Description>> {
         return Ok(None);
     }
     let (probe, indexes) = (file.probe().clone(), file.probe().indexes.share());
-    let mut store = References { file, indexes, remote: None };
-    let table = store.table().await?;
-    store.remote = store.targets(&table).remote_origin(table.urls());
+    let store = ReferenceStore::new(References { file, indexes }).await?;
     zarr::root(&probe, Arc::new(store), "kerchunk").await.map(Some)
 }
 
 struct References {
     file: File,
     indexes: Indexes,
-    /// That of a remote target, if there is one.
-    remote: Option<Origin>,
 }
 
-impl References {
-    async fn table(&self) -> Result<Arc<Large<ReferenceTable>>> {
+#[async_trait::async_trait]
+impl ReferenceFile for References {
+    type Index = ReferenceTable;
+
+    fn file(&self) -> &File {
+        &self.file
+    }
+
+    async fn index(&self) -> Result<Arc<Large<ReferenceTable>>> {
         let (name, len) = (self.file.name(), self.file.len());
         let load = async {
             let bytes = self.file.read_once(0..len).await?;
@@ -63,8 +67,12 @@ impl References {
         self.indexes.get_large(0, PEAK * len, load).await
     }
 
-    fn targets(&self, table: &Arc<Large<ReferenceTable>>) -> Targets<'_> {
-        Targets::new(&self.file.probe().links, self.file.key(), table.clone())
+    fn urls(index: &ReferenceTable) -> impl Iterator<Item = &str> {
+        index.urls()
+    }
+
+    fn entries(index: &ReferenceTable, folder: &str) -> Vec<Entry> {
+        index.entries(folder)
     }
 
     fn extent(&self, table: &ReferenceTable, key: &str, targets: &mut Targets) -> Result<Extent> {
@@ -88,40 +96,4 @@ fn inline(text: &str) -> Result<Bytes> {
     };
     let decoded = base64::engine::general_purpose::STANDARD.decode(encoded);
     decoded.map(Into::into).map_err(|cause| error!(Damaged, "it is not valid base64: {cause}"))
-}
-
-#[async_trait::async_trait]
-impl Store for References {
-    async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
-        let (table, name) = (self.table().await?, self.name(key));
-        let opened = self.extent(&table, key, &mut self.targets(&table))?.open(want).await;
-        Ok(opened.map_err(|error| error.at(&name))?.0.map(|blob| blob.renamed(&name)))
-    }
-
-    async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
-        let table = self.table().await?;
-        let mut targets = self.targets(&table);
-        cells
-            .iter()
-            .map(|cell| self.extent(&table, &keys.of(cell), &mut targets).map(Some))
-            .collect()
-    }
-
-    async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
-        Ok(Some(self.table().await?.entries(folder)))
-    }
-
-    async fn suspect_targets(&self) -> Result<Vec<Error>> {
-        let (table, file) = (self.table().await?, self.file.blob().await?);
-        let urls = table.urls().collect();
-        Ok(self.targets(&table).newer_than(&file, urls).await)
-    }
-
-    fn origin(&self) -> Origin {
-        self.remote.unwrap_or_else(|| self.file.origin())
-    }
-
-    fn name(&self, key: &str) -> String {
-        join(self.file.name(), key)
-    }
 }

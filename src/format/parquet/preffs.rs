@@ -7,13 +7,12 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 
 use super::table::{Holds, MAGIC, ParquetColumn, ParquetTable};
 use super::{ReferenceRows, peak};
-use crate::error::{Error, Result, ensure, error};
-use crate::format::kerchunk::Targets;
+use crate::error::{Result, ensure, error};
+use crate::format::kerchunk::{ReferenceFile, ReferenceStore, Targets};
 use crate::format::kit::File;
 use crate::format::probe::checked_len;
 use crate::format::{Description, Large, zarr};
-use crate::grid::Coords;
-use crate::store::{Blob, Entry, Extent, Keys, Origin, Store, Want, entries_from, join};
+use crate::store::{Entry, Extent, Want, entries_from};
 
 const READS_AT_ONCE: usize = 8;
 
@@ -22,9 +21,7 @@ pub async fn open(file: File) -> Result<Option<Description>> {
         return Ok(None);
     }
     checked_len(file.name(), file.len(), file.limit())?;
-    let mut store = Preffs { file: file.clone(), remote: None };
-    let index = store.index().await?;
-    store.remote = store.targets(&index).remote_origin(index.rows.urls());
+    let store = ReferenceStore::new(Preffs { file: file.clone() }).await?;
     zarr::root(file.probe(), Arc::new(store), "preffs").await.map(Some)
 }
 
@@ -58,11 +55,16 @@ impl PreffsIndex {
 
 struct Preffs {
     file: File,
-    /// That of a remote target, if there is one.
-    remote: Option<Origin>,
 }
 
-impl Preffs {
+#[async_trait::async_trait]
+impl ReferenceFile for Preffs {
+    type Index = PreffsIndex;
+
+    fn file(&self) -> &File {
+        &self.file
+    }
+
     async fn index(&self) -> Result<Arc<Large<PreffsIndex>>> {
         let (len, limit) = (self.file.len(), self.file.limit());
         let load = async { PreffsIndex::parse(&self.file.read_once(0..len).await?, limit) };
@@ -70,8 +72,12 @@ impl Preffs {
         index.map_err(|error| error.at(self.file.name()))
     }
 
-    fn targets(&self, index: &Arc<Large<PreffsIndex>>) -> Targets<'_> {
-        Targets::new(&self.file.probe().links, self.file.key(), index.clone())
+    fn urls(index: &PreffsIndex) -> impl Iterator<Item = &str> {
+        index.rows.urls()
+    }
+
+    fn entries(index: &PreffsIndex, folder: &str) -> Vec<Entry> {
+        entries_from(|first| Some(index.from(first).next()?.0), folder)
     }
 
     fn extent(&self, index: &PreffsIndex, key: &str, targets: &mut Targets) -> Result<Extent> {
@@ -103,41 +109,4 @@ async fn joined(parts: Vec<Extent>, limit: u64) -> Result<Bytes> {
         blob.confirm()?;
     }
     Ok(bytes.into())
-}
-
-#[async_trait::async_trait]
-impl Store for Preffs {
-    async fn open(&self, key: &str, want: Want) -> Result<Option<Blob>> {
-        let (index, name) = (self.index().await?, self.name(key));
-        let opened = self.extent(&index, key, &mut self.targets(&index))?.open(want).await;
-        Ok(opened.map_err(|error| error.at(&name))?.0.map(|blob| blob.renamed(&name)))
-    }
-
-    async fn locate(&self, keys: &Keys, cells: &[Coords]) -> Result<Option<Vec<Extent>>> {
-        let index = self.index().await?;
-        let mut targets = self.targets(&index);
-        cells
-            .iter()
-            .map(|cell| self.extent(&index, &keys.of(cell), &mut targets).map(Some))
-            .collect()
-    }
-
-    async fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
-        let index = self.index().await?;
-        Ok(Some(entries_from(|first| Some(index.from(first).next()?.0), folder)))
-    }
-
-    async fn suspect_targets(&self) -> Result<Vec<Error>> {
-        let (index, file) = (self.index().await?, self.file.blob().await?);
-        let urls = index.rows.urls().collect();
-        Ok(self.targets(&index).newer_than(&file, urls).await)
-    }
-
-    fn origin(&self) -> Origin {
-        self.remote.unwrap_or_else(|| self.file.origin())
-    }
-
-    fn name(&self, key: &str) -> String {
-        join(self.file.name(), key)
-    }
 }
