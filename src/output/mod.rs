@@ -38,7 +38,7 @@ pub use records::records;
 pub use style::{FirstRow, Level, Scale, Style};
 
 use crate::array::{DataType, Slab};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::memory::KIB;
 use crate::read::Engine;
 
@@ -123,7 +123,16 @@ impl Framing {
             NotAcceptable,
             "the type {dtype} has no fixed size; use format=json"
         );
-        let head = if format == Format::Npy { npy::header(dtype, shape)? } else { Vec::new() };
+        let head = match format {
+            Format::Raw => Vec::new(),
+            Format::Npy => npy::header(dtype, shape)?,
+            Format::Json
+            | Format::Csv
+            | Format::Arrow
+            | Format::Npz
+            | Format::Png
+            | Format::Netcdf => bail!(Internal, "this format is not the bare elements"),
+        };
         Ok(Self { head, encoder: None, tail: Vec::new() })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::table::{self, Heading, Rows, Table};
 use super::{BLOCK_BYTES, Column, Entries, Format, Header, element, json, npz};
 use crate::array::{DataType, Number, numbers, with_number};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 
 /// Makes one part of an answer.
 pub type WriteTask = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
@@ -49,10 +49,33 @@ impl SparseResult {
     /// The parts of the answer, in order. JSON has `coords` if there are `columns`.
     pub fn jobs(self, format: Format, columns: Option<&[Column]>) -> Result<Vec<WriteTask>> {
         let matrix = Arc::new(self);
-        if format == Format::Json {
-            return matrix.json(columns);
+        match format {
+            Format::Json => matrix.json(columns),
+            Format::Npz => {
+                matrix.check_zero_fill()?;
+                Ok(vec![Box::new(move || npz::write(&matrix))])
+            }
+            Format::Csv | Format::Arrow => {
+                matrix.check_zero_fill()?;
+                let labels =
+                    columns.into_iter().flatten().map(|it| Heading::of_labels(it.clone(), None));
+                let values = Heading::of_values("", &matrix.header, None);
+                let table = table::new(
+                    format,
+                    &labels.chain([values]).collect::<Vec<_>>(),
+                    matrix.count(),
+                )?;
+                Ok(matrix.table(table.into()))
+            }
+            Format::Raw | Format::Npy | Format::Png | Format::Netcdf => {
+                bail!(Internal, "this format has no sparse form")
+            }
         }
-        let Self { header: Header { dtype, .. }, fill, .. } = &*matrix;
+    }
+
+    /// Only JSON can say what lies between the entries.
+    fn check_zero_fill(&self) -> Result<()> {
+        let Self { header: Header { dtype, .. }, fill, .. } = self;
         let is_zero = with_number!(dtype.complex_part().unwrap_or(dtype.clone()), T => {
             numbers::<T>(fill).all(|part| part.to_f64() == 0.0)
         }, else false);
@@ -63,14 +86,7 @@ impl SparseResult {
              use format=json, which has fill_value, or leave out sparse=true",
             element::value(dtype, fill, &[])?
         );
-        if format == Format::Npz {
-            return Ok(vec![Box::new(move || npz::write(&matrix))]);
-        }
-        let labels = columns.into_iter().flatten().map(|it| Heading::of_labels(it.clone(), None));
-        let values = Heading::of_values("", &matrix.header, None);
-        let table =
-            table::new(format, &labels.chain([values]).collect::<Vec<_>>(), matrix.count())?;
-        Ok(matrix.table(table.into()))
+        Ok(())
     }
 
     /// A job for each block of entries, which become about `each` bytes. The first is told so.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Column, Encoder, Format, Framing, Header, Labels, arrow, csv};
 use crate::array::{DataType, Field, Slab, varlen};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::grid::Pick;
 
 /// As many as a spreadsheet has.
@@ -213,7 +213,10 @@ pub fn new(format: Format, headings: &[Heading], rows: u64) -> Result<Box<dyn Ta
     }
     Ok(match format {
         Format::Arrow => Box::new(arrow::Arrow::new(series)?),
-        _ => Box::new(csv::Csv::new(series, rows)?),
+        Format::Csv => Box::new(csv::Csv::new(series, rows)?),
+        Format::Raw | Format::Npy | Format::Npz | Format::Json | Format::Png | Format::Netcdf => {
+            bail!(Internal, "this format is no table")
+        }
     })
 }
 
