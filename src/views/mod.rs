@@ -13,13 +13,13 @@ use crate::catalog::{Node, Snapshot};
 use crate::error::{Result, ensure, excerpt};
 
 /// A child that cannot be read comes with the reason.
-type Child = (String, Result<Arc<Node>>);
+type ViewChild = (String, Result<Arc<Node>>);
 
 /// The most children of one group.
 const MOST_CHILDREN: usize = 100_000;
 
 /// All the children of a group, or an error: a part of them would look like the whole.
-async fn children(snapshot: &Snapshot, path: &str) -> Result<Vec<Child>> {
+async fn children(snapshot: &Snapshot, path: &str) -> Result<Vec<ViewChild>> {
     let page = snapshot.children(path, None, MOST_CHILDREN).await?;
     let path = excerpt(path);
     ensure!(page.listable, Unsupported, "the store cannot list '{path}'; open its arrays by name");

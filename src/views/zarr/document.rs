@@ -80,7 +80,7 @@ impl ZarrView {
         let mut children = children(&self.snapshot, group).await?;
         let key = group.split_once('/').map_or("", |(_, key)| key);
         children.retain(|(name, _)| !source.is_loop(&join(key, name)));
-        let describe = |(name, node): crate::views::Child| async move {
+        let describe = |(name, node): crate::views::ViewChild| async move {
             let document = self.own(&join(group, &name), &*node?).await?;
             Ok((name, document))
         };
