@@ -11,6 +11,7 @@ mod disk;
 mod engine;
 mod job;
 mod join;
+mod limits;
 mod map;
 mod parts;
 mod plan;

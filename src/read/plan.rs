@@ -4,9 +4,9 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
 use super::producer::Producer;
-use super::{EngineOptions, Reading, SharedValues, Work};
+use super::{Reading, SharedValues, Work};
 use crate::array::{Assembly, Slab};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::grid::{Cuts, Selection, Take, Takes, volume};
 use crate::memory::{Buffer, MIB};
 
@@ -14,26 +14,6 @@ use crate::memory::{Buffer, MIB};
 pub const WHOLE_ANSWER: u64 = 16 * MIB;
 /// The most that is copied out of the cache on the caller's own thread.
 const INLINE: Work = Work { chunks: 256, bytes: 2 * MIB };
-
-fn within(amount: u64, unit: &str, name: &str, limit: u64) -> Result<()> {
-    ensure!(amount <= limit, TooLarge, "this needs {amount} {unit}; the limit, {name}, is {limit}");
-    Ok(())
-}
-
-impl EngineOptions {
-    pub fn check_response(&self, bytes: u64) -> Result<()> {
-        within(bytes, "bytes of answer", "max_response", self.max_response)
-    }
-}
-
-impl Work {
-    /// The same cost, unless it is past a limit.
-    pub fn checked(self, limits: &EngineOptions) -> Result<Self> {
-        within(self.chunks, "chunks", "max_chunks", limits.max_chunks)?;
-        within(self.bytes, "decoded bytes", "max_decoded", limits.max_decoded)?;
-        Ok(self)
-    }
-}
 
 #[derive(Clone)]
 pub struct Plan {
