@@ -13,18 +13,6 @@ use crate::grid::Pick;
 use crate::memory::Buffer;
 use crate::output::{Column, Format, Labels, element};
 
-/// They describe stored numbers, and are untrue of decoded ones.
-pub(super) const ENCODING: [&str; 8] = [
-    "scale_factor",
-    "add_offset",
-    "_FillValue",
-    "missing_value",
-    "valid_range",
-    "valid_min",
-    "valid_max",
-    "_Unsigned",
-];
-
 /// They say what labels are, and stay true of labels that are made from those.
 const NAMING: [&str; 5] = ["standard_name", "long_name", "units", "axis", "positive"];
 
@@ -192,11 +180,11 @@ impl Query {
             (&self.steps, self.variable());
         let mut attributes = variable.attributes().clone();
         if *decodes || reduction.is_some() {
-            attributes.retain(|name, _| !ENCODING.contains(&name.as_str()));
+            attributes.retain(|name, _| !cf::ENCODING.contains(&name.as_str()));
         }
         let Some((reduction, names)) = reduction else { return attributes };
-        let is_packed =
-            !decodes && ENCODING[..2].iter().any(|&name| variable.attributes().contains_key(name));
+        let is_packed = !decodes
+            && cf::ENCODING[..2].iter().any(|&name| variable.attributes().contains_key(name));
         let since = variable.units().and_then(|units| units.split_once(" since "));
         let (method, units) = match reduction {
             Reduction::Count | Reduction::Nonzero => (None, Some("1")),

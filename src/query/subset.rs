@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::description::ENCODING;
 use super::{Origin, POINT, Query, Request, ResultAxis, ResultCoordinate, Source};
 use crate::array::{Attributes, DataType, Number, with_number};
 use crate::catalog::Snapshot;
@@ -263,7 +262,7 @@ impl<'a> Subset<'a> {
     ) -> Result<Member> {
         let mut attributes = portable(variable.attributes());
         let values = if variable.needs_decoding() {
-            attributes.retain(|name, _| !ENCODING.contains(&name.as_str()));
+            attributes.retain(|name, _| !cf::ENCODING.contains(&name.as_str()));
             variable.values_behind(step)?
         } else {
             attributes = of_stored(variable, attributes)?;
