@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use super::member::{Member, started};
+use super::member::{OutputArray, started};
 use super::npz::failed;
 use super::{BLOCK_BYTES, Body, UniqueNames, npy};
 use crate::array::DataType;
@@ -41,7 +41,7 @@ fn code_points(text: &[u8]) -> Vec<u8> {
     String::from_utf8_lossy(text).chars().flat_map(|c| u32::from(c).to_le_bytes()).collect()
 }
 
-pub async fn body(engine: &Engine, members: Vec<Member>) -> Result<Body> {
+pub async fn body(engine: &Engine, members: Vec<OutputArray>) -> Result<Body> {
     let (mut names, mut heads, mut arrays) = (UniqueNames::default(), Vec::new(), Vec::new());
     for member in members {
         // NumPy could only pickle strings of any length.

@@ -15,14 +15,14 @@ pub type Slabs = BoxStream<'static, Result<Slab>>;
 const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
-pub enum Content {
+pub enum ArrayContent {
     Read(Box<Plan>),
     Labels(Column),
     /// Packed elements.
     Held(Vec<u8>),
 }
 
-pub struct Member {
+pub struct OutputArray {
     pub name: String,
     pub dims: Vec<String>,
     pub shape: Vec<u64>,
@@ -30,17 +30,17 @@ pub struct Member {
     pub attributes: Attributes,
     /// Whether its packing, if it has any, is in `float32`, which JSON cannot say.
     pub unpacks_to_single: bool,
-    pub content: Content,
+    pub content: ArrayContent,
 }
 
-impl Member {
+impl OutputArray {
     /// An array without attributes.
     pub fn new(
         name: String,
         dims: Vec<String>,
         shape: Vec<u64>,
         dtype: DataType,
-        content: Content,
+        content: ArrayContent,
     ) -> Self {
         Self {
             name,
@@ -56,9 +56,9 @@ impl Member {
     /// Checks the limits. Nothing is read until the stream is polled.
     pub fn slabs(&self) -> Result<Slabs> {
         Ok(match self.content.clone() {
-            Content::Read(plan) => plan.slabs()?,
-            Content::Held(bytes) => stream::iter([Ok(Buffer::from(bytes).into())]).boxed(),
-            Content::Labels(column) => {
+            ArrayContent::Read(plan) => plan.slabs()?,
+            ArrayContent::Held(bytes) => stream::iter([Ok(Buffer::from(bytes).into())]).boxed(),
+            ArrayContent::Labels(column) => {
                 let (len, step) = (column.pick.len(), (BATCH_BYTES / self.dtype.size()).max(1));
                 let batch = move |from: u64| Ok(labels(&column, from..len.min(from + step as u64)));
                 stream::iter((0..len).step_by(step).map(batch)).boxed()

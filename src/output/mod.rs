@@ -32,7 +32,7 @@ pub use table::{UniqueNames, item_names};
 
 pub use self::png::Picture;
 pub use encoders::{Encoders, Paid};
-pub use member::{Content, Member, Slabs, started};
+pub use member::{ArrayContent, OutputArray, Slabs, started};
 pub use payload::{Body, Payload};
 pub use records::records;
 pub use style::{FirstRow, Level, Scale, Style};

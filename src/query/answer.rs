@@ -4,14 +4,14 @@ use futures::future::try_join_all;
 use futures::{StreamExt, TryFutureExt, stream};
 
 use super::subset::{Subset, portable};
-use super::{Origin, Query, Request, ResultCoordinate, picture, sparse, variables};
+use super::{LabelOrigin, Query, Request, ResultCoordinate, picture, sparse, variables};
 use crate::catalog::Snapshot;
 use crate::dataset::{cf, optional, unless_unreadable};
 use crate::error::{Result, bail, ensure};
 use crate::output::table::{self, Heading};
 use crate::output::{
-    Body, Content, Encoders, Format, Framing, Header, Labels, Member, Picture, Style, archive,
-    element, json, netcdf, records, started,
+    ArrayContent, Body, Encoders, Format, Framing, Header, Labels, OutputArray, Picture, Style,
+    archive, element, json, netcdf, records, started,
 };
 use crate::read::Plan;
 
@@ -275,9 +275,11 @@ async fn table(
     let labels = coordinates(queries, false).await?.into_iter().map(
         |ResultCoordinate { column, origin, .. }| {
             let units = match origin {
-                Origin::Indices => None,
-                Origin::Stored { dimension, .. } => dimension.units,
-                Origin::Made { attributes, .. } => cf::text(&attributes, "units").map(Into::into),
+                LabelOrigin::Indices => None,
+                LabelOrigin::Stored { dimension, .. } => dimension.units,
+                LabelOrigin::Made { attributes, .. } => {
+                    cf::text(&attributes, "units").map(Into::into)
+                }
             };
             // Dates are shown as such, and no longer count in the stored units.
             let units = units.filter(|_| column.dtype().is_real());
@@ -305,8 +307,14 @@ async fn table(
 
 async fn npz(snapshot: &Snapshot, queries: &[(String, Query)]) -> Result<Body> {
     let array = |(name, Query { header, plan, .. }): &(String, Query)| {
-        let content = Content::Read(plan.clone().into());
-        Member::new(name.clone(), Vec::new(), header.shape.clone(), header.dtype.clone(), content)
+        let content = ArrayContent::Read(plan.clone().into());
+        OutputArray::new(
+            name.clone(),
+            Vec::new(),
+            header.shape.clone(),
+            header.dtype.clone(),
+            content,
+        )
     };
     let mut members: Vec<_> = queries.iter().map(array).collect();
     for ResultCoordinate { column, .. } in coordinates(queries, false).await? {
@@ -316,12 +324,12 @@ async fn npz(snapshot: &Snapshot, queries: &[(String, Query)]) -> Result<Body> {
         if matches!(column.labels, Labels::Values { .. }) && !is_asked_for {
             let (name, shape) =
                 (column.name.clone(), column.axis.map(|_| column.pick.len()).into_iter().collect());
-            members.push(Member::new(
+            members.push(OutputArray::new(
                 name,
                 Vec::new(),
                 shape,
                 column.dtype(),
-                Content::Labels(column),
+                ArrayContent::Labels(column),
             ));
         }
     }

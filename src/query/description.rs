@@ -19,11 +19,11 @@ const NAMING: [&str; 5] = ["standard_name", "long_name", "units", "axis", "posit
 pub struct ResultAxis {
     pub name: Option<String>,
     pub len: u64,
-    pub source: Source,
+    pub source: AxisSource,
 }
 
 /// What an axis of the result runs along.
-pub enum Source {
+pub enum AxisSource {
     Stored {
         axis: usize,
         pick: Pick,
@@ -47,12 +47,12 @@ pub enum Source {
 pub struct ResultCoordinate {
     pub column: Column,
     pub role: Option<Role>,
-    pub origin: Origin,
+    pub origin: LabelOrigin,
 }
 
 /// Where labels come from.
 #[derive(Clone)]
-pub enum Origin {
+pub enum LabelOrigin {
     /// The axis has none.
     Indices,
     /// These indices of the dimension's own.
@@ -72,7 +72,7 @@ pub(super) fn naming(variable: Option<&Arc<Variable>>) -> Attributes {
 impl ResultCoordinate {
     fn indices(name: String, pick: Pick) -> Self {
         let column = Column { name, axis: None, pick, labels: Labels::Indices };
-        Self { column, role: None, origin: Origin::Indices }
+        Self { column, role: None, origin: LabelOrigin::Indices }
     }
 
     /// The indices `pick` of a dimension. `found` has their labels, and says where among its own.
@@ -88,11 +88,11 @@ impl ResultCoordinate {
         };
         let labels = Labels::Values { dtype: dtype.clone(), slab: slab.clone() };
         let column = Column { name, axis: None, pick: places, labels };
-        Self { column, role, origin: Origin::Stored { dimension, pick } }
+        Self { column, role, origin: LabelOrigin::Stored { dimension, pick } }
     }
 
     pub(super) fn made(name: String, labels: Labels, pick: Pick, attributes: Attributes) -> Self {
-        let origin = Origin::Made { attributes, numbers: None, bounds: Vec::new() };
+        let origin = LabelOrigin::Made { attributes, numbers: None, bounds: Vec::new() };
         Self { column: Column { name, axis: None, pick, labels }, role: None, origin }
     }
 
@@ -142,7 +142,7 @@ impl ResultCoordinate {
         Self {
             column,
             role: Some(Role::Time),
-            origin: Origin::Made { attributes, numbers, bounds },
+            origin: LabelOrigin::Made { attributes, numbers, bounds },
         }
     }
 
@@ -224,16 +224,16 @@ impl Query {
         let (mut all, mut wanted) = (Vec::new(), Vec::new());
         for (n, ResultAxis { source, .. }) in self.axes.iter().enumerate() {
             match source {
-                Source::Stored { axis, pick } => {
+                AxisSource::Stored { axis, pick } => {
                     wanted.push((Some(*axis), n, *axis, pick.clone(), 1))
                 }
-                Source::Blocks { axis, pick, size } => {
+                AxisSource::Blocks { axis, pick, size } => {
                     wanted.push((Some(*axis), n, *axis, pick.clone(), *size))
                 }
-                Source::Groups { axis, labels } => {
+                AxisSource::Groups { axis, labels } => {
                     all.push((Some(*axis), n, labels.clone().along(n)))
                 }
-                Source::Points => {
+                AxisSource::Points => {
                     let numbers = self.selected.numbers.clone();
                     all.push((None, n, ResultCoordinate::indices(POINT.into(), numbers).along(n)));
                     let lists = self.selected.points.iter();
@@ -252,7 +252,7 @@ impl Query {
                 labels => all.push((place, n, labels?.along(n))),
             }
         }
-        if let Some(ResultAxis { source: Source::Points, .. }) = self.axes.first() {
+        if let Some(ResultAxis { source: AxisSource::Points, .. }) = self.axes.first() {
             for mut labels in self.selected.point_labels.iter().cloned() {
                 labels.column.pick = self.selected.numbers.clone();
                 all.push((None, 0, labels.along(0)));

@@ -22,7 +22,7 @@ pub mod variables;
 pub use answer::Answer;
 pub use axes::applies;
 pub use blocks::{Block, Blocks};
-pub use description::{Origin, ResultAxis, ResultCoordinate, Source};
+pub use description::{AxisSource, LabelOrigin, ResultAxis, ResultCoordinate};
 pub use groups::by_applies;
 pub use points::Points;
 pub use reduce::{Bins, Reduction, Stats};

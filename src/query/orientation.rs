@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 
-use super::description::Source;
+use super::description::AxisSource;
 use super::transpose::{Transposed, permuted};
 use super::{POINT, Query, Request};
 use crate::array::{Number, numbers, with_number};
@@ -67,7 +67,7 @@ impl Query {
     /// Whether an axis of the result runs north along the rows of a curved grid. The ends of the
     /// whole grid decide, so that all its tiles are the same way up.
     async fn curves_northward(&self, reading: &Reading, n: usize) -> Result<bool> {
-        let (Source::Stored { axis, pick } | Source::Blocks { axis, pick, .. }) =
+        let (AxisSource::Stored { axis, pick } | AxisSource::Blocks { axis, pick, .. }) =
             &self.axes[n].source
         else {
             return Ok(false);
@@ -146,10 +146,10 @@ impl Query {
         }
         let stored = find_axis(self.selected.axes.dims(), name)?;
         let found = self.axes.iter().position(|own| match own.source {
-            Source::Stored { axis, .. }
-            | Source::Blocks { axis, .. }
-            | Source::Groups { axis, .. } => axis == stored,
-            Source::Points => name == POINT,
+            AxisSource::Stored { axis, .. }
+            | AxisSource::Blocks { axis, .. }
+            | AxisSource::Groups { axis, .. } => axis == stored,
+            AxisSource::Points => name == POINT,
         });
         found.ok_or_else(|| error!(BadRequest, "the selection drops '{}'", excerpt(name)))
     }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Origin, POINT, Query, Request, ResultAxis, ResultCoordinate, Source};
+use super::{AxisSource, LabelOrigin, POINT, Query, Request, ResultAxis, ResultCoordinate};
 use crate::array::{Attributes, DataType, Number, with_number};
 use crate::catalog::Snapshot;
 use crate::dataset::{Variable, cf, is_bookkeeping, unless_unreadable};
 use crate::error::{Result, ensure};
 use crate::grid::{Pick, Selection};
-use crate::output::{Content, Member, UniqueNames, netcdf};
+use crate::output::{ArrayContent, OutputArray, UniqueNames, netcdf};
 use crate::read::{Plan, SharedValues};
 
 /// They name other variables, and are written anew for those that the subset has.
@@ -25,25 +25,25 @@ const REFERENCES: [&str; 6] = [
 ];
 
 /// A dimension of the subset. Axes share one only if they have the same name and selection.
-struct Dim {
+struct SubsetDimension {
     wanted: String,
     len: u64,
     pick: Option<Pick>,
     name: String,
 }
 
-struct Entry {
+struct SubsetEntry {
     wanted: String,
     /// The array that it is part of. Members from different ones are never taken for each other.
     path: Option<String>,
-    member: Member,
+    member: OutputArray,
 }
 
 pub struct Subset<'a> {
     snapshot: &'a Snapshot,
-    dims: Vec<Dim>,
+    dims: Vec<SubsetDimension>,
     dim_names: UniqueNames,
-    members: Vec<Entry>,
+    members: Vec<SubsetEntry>,
     names: UniqueNames,
 }
 
@@ -51,7 +51,7 @@ impl Query {
     /// The name of an axis of the result.
     pub(super) fn axis_name(&self, n: usize) -> String {
         let stored = match self.axes[n].source {
-            Source::Stored { axis, .. } | Source::Blocks { axis, .. } => axis,
+            AxisSource::Stored { axis, .. } | AxisSource::Blocks { axis, .. } => axis,
             _ => n,
         };
         self.axes[n].name.clone().unwrap_or_else(|| format!("dim_{stored}"))
@@ -114,7 +114,7 @@ impl<'a> Subset<'a> {
         snapshot: &'a Snapshot,
         queries: &[(String, Query)],
         request: &Request,
-    ) -> Result<Vec<Member>> {
+    ) -> Result<Vec<OutputArray>> {
         let (dims, members, (dim_names, names)) = (Vec::new(), Vec::new(), Default::default());
         let mut subset = Self { snapshot, dims, dim_names, members, names };
         // The arrays that were asked for come first, so that they keep their names.
@@ -128,26 +128,32 @@ impl<'a> Subset<'a> {
     }
 
     fn dim(&mut self, wanted: &str, len: u64, pick: Option<&Pick>) -> String {
-        let is_same =
-            |dim: &&Dim| (&*dim.wanted, dim.len, dim.pick.as_ref()) == (wanted, len, pick);
+        let is_same = |dim: &&SubsetDimension| {
+            (&*dim.wanted, dim.len, dim.pick.as_ref()) == (wanted, len, pick)
+        };
         if let Some(dim) = self.dims.iter().find(is_same) {
             return dim.name.clone();
         }
         let name = self.dim_names.claim(&netcdf::legal(wanted));
-        self.dims.push(Dim { wanted: wanted.into(), len, pick: pick.cloned(), name: name.clone() });
+        self.dims.push(SubsetDimension {
+            wanted: wanted.into(),
+            len,
+            pick: pick.cloned(),
+            name: name.clone(),
+        });
         name
     }
 
     /// Adds `member` unless it is there already, and gives its number.
-    fn add(&mut self, mut member: Member, path: Option<&str>) -> usize {
-        let is_same = |other: &Entry| {
+    fn add(&mut self, mut member: OutputArray, path: Option<&str>) -> usize {
+        let is_same = |other: &SubsetEntry| {
             (&other.wanted, &other.member.dims) == (&member.name, &member.dims)
                 && path.zip(other.path.as_deref()).is_none_or(|(own, other)| own == other)
         };
         self.members.iter().position(is_same).unwrap_or_else(|| {
             let name = self.names.claim(&netcdf::legal(&member.name));
             let wanted = std::mem::replace(&mut member.name, name);
-            self.members.push(Entry { wanted, path: path.map(Into::into), member });
+            self.members.push(SubsetEntry { wanted, path: path.map(Into::into), member });
             self.members.len() - 1
         })
     }
@@ -168,9 +174,9 @@ impl<'a> Subset<'a> {
     fn add_result(&mut self, name: &str, query: &Query, decodes: bool) -> Result<()> {
         let dim = |n: usize| {
             let pick = match &query.axes[n].source {
-                Source::Stored { pick, .. } => Some(pick),
-                Source::Points => Some(&query.selected.numbers),
-                Source::Blocks { .. } | Source::Groups { .. } => None,
+                AxisSource::Stored { pick, .. } => Some(pick),
+                AxisSource::Points => Some(&query.selected.numbers),
+                AxisSource::Blocks { .. } | AxisSource::Groups { .. } => None,
             };
             self.dim(&query.axis_name(n), query.axes[n].len, pick)
         };
@@ -191,9 +197,10 @@ impl<'a> Subset<'a> {
             attributes.insert("_FillValue".into(), "NaN".into());
         }
         let (shape, content) =
-            (query.header.shape.clone(), Content::Read(query.plan.clone().into()));
+            (query.header.shape.clone(), ArrayContent::Read(query.plan.clone().into()));
         let unpacks_to_single = query.variable().dtype() == DataType::Float32;
-        let member = Member { name, dims, shape, dtype, attributes, unpacks_to_single, content };
+        let member =
+            OutputArray { name, dims, shape, dtype, attributes, unpacks_to_single, content };
         self.add(member, Some(&query.variable().path));
         Ok(())
     }
@@ -234,10 +241,10 @@ impl<'a> Subset<'a> {
         if let Some((path, node)) = variable.grid_mapping(self.snapshot).await? {
             let mut attributes = portable(node.attributes());
             attributes.remove("_FillValue");
-            let (name, content) = (base_name(&path), Content::Held(vec![0; 4]));
-            let mapping = Member {
+            let (name, content) = (base_name(&path), ArrayContent::Held(vec![0; 4]));
+            let mapping = OutputArray {
                 attributes,
-                ..Member::new(name, vec![], vec![], DataType::Int32, content)
+                ..OutputArray::new(name, vec![], vec![], DataType::Int32, content)
             };
             let mapping = self.add(mapping, Some(&path));
             self.refer(own, "grid_mapping", mapping);
@@ -259,7 +266,7 @@ impl<'a> Subset<'a> {
         variable: &Variable,
         (step, selection): (impl Fn(&SharedValues) -> Result<SharedValues>, Selection),
         dims: Vec<String>,
-    ) -> Result<Member> {
+    ) -> Result<OutputArray> {
         let mut attributes = portable(variable.attributes());
         let values = if variable.needs_decoding() {
             attributes.retain(|name, _| !cf::ENCODING.contains(&name.as_str()));
@@ -269,9 +276,10 @@ impl<'a> Subset<'a> {
             step(&variable.array().values)?
         };
         let (shape, dtype) = (selection.shape(), values.info().dtype.clone());
-        let content = Content::Read(Plan::new(self.snapshot.reading(), values, &selection).into());
+        let content =
+            ArrayContent::Read(Plan::new(self.snapshot.reading(), values, &selection).into());
         let unpacks_to_single = variable.dtype() == DataType::Float32;
-        Ok(Member { name, dims, shape, dtype, attributes, unpacks_to_single, content })
+        Ok(OutputArray { name, dims, shape, dtype, attributes, unpacks_to_single, content })
     }
 
     fn add_coordinate(
@@ -282,25 +290,25 @@ impl<'a> Subset<'a> {
     ) -> Result<Option<usize>> {
         let (ResultCoordinate { column, origin, .. }, dims) = (coordinate, Vec::from_iter(dim));
         let (shape, is_scalar) = (vec![column.pick.len(); dims.len()], dims.is_empty());
-        let member = |dtype, attributes, content| Member {
+        let member = |dtype, attributes, content| OutputArray {
             attributes,
-            ..Member::new(name.clone(), dims.clone(), shape.clone(), dtype, content)
+            ..OutputArray::new(name.clone(), dims.clone(), shape.clone(), dtype, content)
         };
-        let doubles = |numbers: &[f64]| Content::Held(bytemuck::cast_slice(numbers).into());
+        let doubles = |numbers: &[f64]| ArrayContent::Held(bytemuck::cast_slice(numbers).into());
         let mut path = None;
         let (labels, bounds) = match origin {
-            Origin::Indices if is_scalar => return Ok(None),
+            LabelOrigin::Indices if is_scalar => return Ok(None),
             // Points are numbered only if `where` has left some out.
-            Origin::Indices
+            LabelOrigin::Indices
                 if column.name == POINT && (0..shape[0]).all(|n| column.pick.get(n) == n) =>
             {
                 return Ok(None);
             }
-            Origin::Indices if column.name != POINT && dims[0] == name => return Ok(None),
-            Origin::Indices => {
-                (member(DataType::Int64, Attributes::new(), Content::Labels(column)), None)
+            LabelOrigin::Indices if column.name != POINT && dims[0] == name => return Ok(None),
+            LabelOrigin::Indices => {
+                (member(DataType::Int64, Attributes::new(), ArrayContent::Labels(column)), None)
             }
-            Origin::Stored { dimension, pick } => {
+            LabelOrigin::Stored { dimension, pick } => {
                 let along = |more: Option<Pick>| {
                     let picks: Vec<_> = [pick.clone()].into_iter().chain(more).collect();
                     let dropped = [is_scalar, false][..picks.len()].into();
@@ -324,13 +332,13 @@ impl<'a> Subset<'a> {
                             .units
                             .iter()
                             .map(|units| ("units".into(), units.clone().into()));
-                        member(column.dtype(), units.collect(), Content::Labels(column))
+                        member(column.dtype(), units.collect(), ArrayContent::Labels(column))
                     }
                 };
                 (labels, bounds.transpose()?)
             }
-            Origin::Made { attributes, numbers, bounds } => {
-                let bounds = (!bounds.is_empty()).then(|| Member {
+            LabelOrigin::Made { attributes, numbers, bounds } => {
+                let bounds = (!bounds.is_empty()).then(|| OutputArray {
                     name: format!("{name}_bnds"),
                     dims: [&dims[..], &[self.dim("bnds", 2, None)]].concat(),
                     shape: [&shape[..], &[2]].concat(),
@@ -340,7 +348,9 @@ impl<'a> Subset<'a> {
                     Some(numbers) => {
                         (member(DataType::Float64, attributes, doubles(&numbers)), bounds)
                     }
-                    None => (member(column.dtype(), attributes, Content::Labels(column)), bounds),
+                    None => {
+                        (member(column.dtype(), attributes, ArrayContent::Labels(column)), bounds)
+                    }
                 }
             }
         };
@@ -378,11 +388,11 @@ impl<'a> Subset<'a> {
         let ((gather, mut selection), mut kept) = (selected.of(&axes), Vec::new());
         let is_gathered = selection.picks.len() > axes.len();
         if is_gathered {
-            kept.push(query.axes.iter().position(|own| matches!(own.source, Source::Points)));
+            kept.push(query.axes.iter().position(|own| matches!(own.source, AxisSource::Points)));
         }
         let dropped = &selection.dropped[usize::from(is_gathered)..];
         for (&axis, _) in axes.iter().zip(dropped).filter(|(_, dropped)| !**dropped) {
-            let is_along = |own: &ResultAxis| matches!(own.source, Source::Stored { axis: at, .. } if at == axis);
+            let is_along = |own: &ResultAxis| matches!(own.source, AxisSource::Stored { axis: at, .. } if at == axis);
             kept.push(query.axes.iter().position(is_along));
         }
         let name = |axis: Option<usize>| Some(self.members[own].member.dims[axis?].clone());

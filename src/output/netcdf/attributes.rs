@@ -20,12 +20,12 @@ const PACKING: [&str; 2] = ["scale_factor", "add_offset"];
 
 /// A number, exact if it is an integer.
 #[derive(Clone, Copy)]
-enum Exact {
+enum AttributeNumber {
     Integer(i128),
     Float(f64),
 }
 
-impl Exact {
+impl AttributeNumber {
     /// Strict JSON has only words for some floats.
     fn of(value: &Value, may_be_word: bool) -> Option<Self> {
         match value {
@@ -69,11 +69,12 @@ pub fn typed(
         let is_like_values = LIKE_VALUES.contains(&name.as_str());
         let may_be_word = is_like_values || value.is_array();
         let numbers: Option<Vec<_>> =
-            items.iter().map(|item| Exact::of(item, may_be_word)).collect();
+            items.iter().map(|item| AttributeNumber::of(item, may_be_word)).collect();
         let claimed = names.claim(&legal(name));
         // An integer that a double would round, such as an identifier, stays exact as text.
-        let rounds = |number: &Exact| {
-            !is_like_values && matches!(*number, Exact::Integer(n) if n as f64 as i128 != n)
+        let rounds = |number: &AttributeNumber| {
+            !is_like_values
+                && matches!(*number, AttributeNumber::Integer(n) if n as f64 as i128 != n)
         };
         let numbers = numbers.filter(|numbers| !numbers.is_empty() && !numbers.iter().any(rounds));
         let Some(numbers) = numbers else {
@@ -87,10 +88,12 @@ pub fn typed(
             });
         };
         let all_fit = |dtype: &DataType| numbers.iter().all(|number| number.fits(dtype));
-        let are_integers = numbers.iter().all(|number| matches!(number, Exact::Integer(_)));
+        let are_integers =
+            numbers.iter().all(|number| matches!(number, AttributeNumber::Integer(_)));
         // The type of the packing decides that of the unpacked values, and so does that of a valid
         // range on packed integers whether it is in stored units.
-        let is_single = |number: &Exact| f64::from(number.cast::<f32>()) == number.cast::<f64>();
+        let is_single =
+            |number: &AttributeNumber| f64::from(number.cast::<f32>()) == number.cast::<f64>();
         let dtype = match types {
             Some([own, written])
                 if is_like_values

@@ -34,7 +34,7 @@ pub struct Attribute {
     pub elements: Vec<u8>,
 }
 
-pub struct Variable {
+pub struct NetcdfVariable {
     pub name: String,
     /// Each with its length.
     pub dims: Vec<(String, u64)>,
@@ -42,7 +42,7 @@ pub struct Variable {
     pub attributes: Vec<Attribute>,
 }
 
-impl Variable {
+impl NetcdfVariable {
     /// The bytes of its values.
     pub fn len(&self) -> u64 {
         volume(self.dims.iter().map(|dim| dim.1).chain([self.dtype.size() as u64]))
@@ -110,7 +110,7 @@ impl HeaderWriter {
 }
 
 /// The values of each variable follow it in turn, padded to four bytes.
-pub fn write(attributes: &[Attribute], variables: &[Variable]) -> Result<Vec<u8>> {
+pub fn write(attributes: &[Attribute], variables: &[NetcdfVariable]) -> Result<Vec<u8>> {
     let mut dims: Vec<&(String, u64)> = Vec::new();
     for (place, dim) in variables.iter().flat_map(|variable| variable.dims.iter().enumerate()) {
         let is_only_empty =

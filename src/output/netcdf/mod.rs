@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
-use self::header::Variable;
+use self::header::NetcdfVariable;
 pub use self::header::legal;
-use super::member::{Member, Slabs, started};
+use super::member::{OutputArray, Slabs, started};
 use super::{Body, Encoder, Encoders};
 use crate::array::time::{NAT, TimeUnit};
 use crate::array::{Attributes, DataType, Number, Slab, Swap, numbers, with_number};
@@ -21,14 +21,14 @@ use crate::error::{Result, bail, error};
 use crate::read::Engine;
 
 /// How one member's elements become big-endian ones of a NetCDF type.
-struct Conversion {
+struct ElementConversion {
     from: DataType,
     to: DataType,
     /// What counts of time are multiplied by.
     factor: i64,
 }
 
-impl Encoder for Conversion {
+impl Encoder for ElementConversion {
     fn encode(&self, slab: &Slab, elements: Range<usize>, _: u64, out: &mut Vec<u8>) -> Result<()> {
         let (item, start) = (self.from.size(), out.len());
         let values = &slab.values[elements.start * item..elements.end * item];
@@ -76,7 +76,7 @@ fn cf_unit(unit: TimeUnit) -> Result<(&'static str, i64)> {
 
 /// Whether every one of a member's 64-bit integers, times `factor`, is a double. NaT is NaN in
 /// a time, but a plain integer may count time too, and then xarray must find NaT's own value.
-async fn fits_doubles(engine: &Engine, member: &Member, factor: i64) -> Result<bool> {
+async fn fits_doubles(engine: &Engine, member: &OutputArray, factor: i64) -> Result<bool> {
     let (slabs, is_signed) = (member.slabs()?, member.dtype != DataType::UInt64);
     let is_time = matches!(member.dtype, DataType::DateTime(_) | DataType::TimeDelta(_));
     let is_exact = move |word: u64| {
@@ -95,9 +95,9 @@ async fn fits_doubles(engine: &Engine, member: &Member, factor: i64) -> Result<b
 /// `taken` has the names of all members and of their dimensions.
 async fn prepare(
     engine: &Engine,
-    member: Member,
+    member: OutputArray,
     taken: &HashSet<String>,
-) -> Result<(Variable, Conversion, Slabs)> {
+) -> Result<(NetcdfVariable, ElementConversion, Slabs)> {
     use DataType::*;
     let mut dims: Vec<_> = member.dims.iter().cloned().zip(member.shape.iter().copied()).collect();
     let (mut attributes, mut from, mut factor) =
@@ -167,8 +167,8 @@ async fn prepare(
         own = &to;
     }
     let attributes = attributes::typed(&attributes, Some([own, &to]), member.unpacks_to_single);
-    let variable = Variable { name: member.name, dims, dtype: to.clone(), attributes };
-    Ok((variable, Conversion { from, to, factor }, slabs))
+    let variable = NetcdfVariable { name: member.name, dims, dtype: to.clone(), attributes };
+    Ok((variable, ElementConversion { from, to, factor }, slabs))
 }
 
 /// The length of the file, and the file. The members' names and dimensions must be [`legal`].
@@ -177,7 +177,7 @@ async fn prepare(
 pub async fn body(
     engine: &Engine,
     attributes: &Attributes,
-    members: Vec<Member>,
+    members: Vec<OutputArray>,
 ) -> Result<(u64, Body)> {
     let names = members.iter().flat_map(|member| member.dims.iter().chain([&member.name]));
     let taken: HashSet<_> = names.cloned().collect();

@@ -8,11 +8,11 @@ mod weights;
 
 pub use blocks::block_labels;
 pub use term::by_applies;
-use term::{Rule, Term};
+use term::{GroupTerm, Rule};
 
 use super::axes::Named;
-use super::description::{ResultAxis, ResultCoordinate, Source, Steps};
-use super::reduce::{Groups, Outcome, Reducer, Table};
+use super::description::{AxisSource, ResultAxis, ResultCoordinate, Steps};
+use super::reduce::{AxisTable, Groups, ReducedAxis, Reducer};
 use super::selected::Selected;
 use super::{POINT, Reduction, Request};
 use crate::array::{DataType, Slab};
@@ -106,7 +106,10 @@ impl Tables<'_> {
     }
 
     /// The groups of one term of `by`, and the axis of the result that they become.
-    async fn groups(&mut self, Term { named, rule }: Term) -> Result<(Groups, ResultAxis)> {
+    async fn groups(
+        &mut self,
+        GroupTerm { named, rule }: GroupTerm,
+    ) -> Result<(Groups, ResultAxis)> {
         let Selected { axes, stored, .. } = self.selected;
         let (name, shape) = (axes.name_of(&named), self.shape(named.axes()));
         let running = named.axes().iter().filter(|&&axis| !stored.dropped[axis]);
@@ -118,7 +121,7 @@ impl Tables<'_> {
                 ensure!(matches!(named, Named::Axis(_)), BadRequest, "only an axis has blocks");
                 let (pick, name) = (stored.picks[axis].clone(), axes.dims()[axis].clone());
                 let (len, size) = (pick.len().div_ceil(size), size.min(pick.len().max(2)));
-                let source = Source::Blocks { axis, pick, size };
+                let source = AxisSource::Blocks { axis, pick, size };
                 return Ok((
                     Groups::Blocks { axis: shape[0].0, size },
                     ResultAxis { name, len, source },
@@ -131,8 +134,8 @@ impl Tables<'_> {
             }
         };
         let (name, len) = (Some(labels.column.name.clone()), labels.column.pick.len());
-        let source = Source::Groups { axis, labels: labels.into() };
-        let codes = Table { axes: shape, values };
+        let source = AxisSource::Groups { axis, labels: labels.into() };
+        let codes = AxisTable { axes: shape, values };
         Ok((Groups::Coded { codes, count: len }, ResultAxis { name, len, source }))
     }
 }
@@ -141,10 +144,10 @@ impl Tables<'_> {
 pub fn kept_axis(selected: &Selected, axis: usize) -> ResultAxis {
     let Some(axis) = axis.checked_sub(selected.added()) else {
         let len = selected.numbers.len();
-        return ResultAxis { name: Some(POINT.into()), len, source: Source::Points };
+        return ResultAxis { name: Some(POINT.into()), len, source: AxisSource::Points };
     };
     let (name, pick) = (selected.axes.dims()[axis].clone(), selected.stored.picks[axis].clone());
-    ResultAxis { name, len: pick.len(), source: Source::Stored { axis, pick } }
+    ResultAxis { name, len: pick.len(), source: AxisSource::Stored { axis, pick } }
 }
 
 /// Reduces `input`, which is `selected` with its points gathered. Returns the result and its axes.
@@ -165,7 +168,7 @@ pub async fn reduce(
     let (mut groups, mut grouped) = (Vec::new(), Vec::new());
     ensure!(request.by.len() <= MAX_RANK, TooLarge, "by: the limit is {MAX_RANK} terms");
     for text in &request.by {
-        let term = Term::parse(&selected.axes, text).await.map_err(|error| error.at("by"))?;
+        let term = GroupTerm::parse(&selected.axes, text).await.map_err(|error| error.at("by"))?;
         let found = tables.groups(term).await;
         let (own, axis) = found.map_err(|error| error.at(format_args!("by: {}", excerpt(text))))?;
         let is_free = !own.axes().iter().any(|axis| whole.contains(axis));
@@ -195,11 +198,11 @@ pub async fn reduce(
         selected.axes.search(size, move || reducer.apply(input, &engine)).await?;
 
     let axis = |outcome| match outcome {
-        Outcome::Kept(axis) => Some(kept_axis(selected, axis)),
-        Outcome::Groups(term) => grouped[term].take(),
+        ReducedAxis::Kept(axis) => Some(kept_axis(selected, axis)),
+        ReducedAxis::Groups(term) => grouped[term].take(),
     };
     let axes: Vec<_> = outcomes.into_iter().filter_map(axis).collect();
-    for made in axes.iter().filter(|axis| matches!(axis.source, Source::Groups { .. })) {
+    for made in axes.iter().filter(|axis| matches!(axis.source, AxisSource::Groups { .. })) {
         let is_unique = axes.iter().filter(|other| other.name == made.name).count() == 1;
         let name = made.name.as_deref().unwrap_or_default();
         ensure!(is_unique, BadRequest, "by: the result would have two axes named '{name}'");

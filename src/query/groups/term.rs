@@ -14,7 +14,7 @@ pub enum Rule {
     Calendar(CalendarRule),
 }
 
-pub struct Term {
+pub struct GroupTerm {
     pub named: Named,
     pub rule: Rule,
 }
@@ -22,10 +22,10 @@ pub struct Term {
 /// Whether a term of `by` names an axis of `variable`, or an array along its axes.
 pub async fn by_applies(snapshot: &Snapshot, variable: &Arc<Variable>, term: &str) -> Result<bool> {
     let axes = Axes { snapshot: snapshot.clone(), variable: variable.clone() };
-    Ok(unless_refused(Term::find(&axes, term.trim()).await)?.flatten().is_some())
+    Ok(unless_refused(GroupTerm::find(&axes, term.trim()).await)?.flatten().is_some())
 }
 
-impl Term {
+impl GroupTerm {
     /// A name may itself hold a slash or a dot, as `obs/kind` and `cell.type` do.
     async fn find(axes: &Axes, text: &str) -> Result<Option<Self>> {
         let length = text.rsplit_once('/').and_then(|(name, length)| {

@@ -5,13 +5,13 @@ use crate::array::{Number, numbers, with_number};
 use crate::dataset::{Companion, LabelKeys, Role};
 use crate::error::{Result, bail, ensure, error};
 use crate::query::axes::Named;
-use crate::query::reduce::Table;
+use crate::query::reduce::AxisTable;
 
 const COSLAT: &str = "coslat";
 
 impl Tables<'_> {
     /// Also returns whether the weights have units.
-    pub(super) async fn weights(&mut self, name: &str) -> Result<(Table<f64>, bool)> {
+    pub(super) async fn weights(&mut self, name: &str) -> Result<(AxisTable<f64>, bool)> {
         let is_cosine = name.trim() == COSLAT;
         let named =
             if is_cosine { self.latitude().await? } else { self.selected.axes.named(name).await? };
@@ -44,7 +44,7 @@ impl Tables<'_> {
         let axes = self.shape(named.axes());
         let values =
             self.selected.axes.search(axes.iter().map(|axis| axis.1).product(), prepare).await?;
-        Ok((Table { axes, values }, !is_cosine && units.is_none_or(|units| units != "1")))
+        Ok((AxisTable { axes, values }, !is_cosine && units.is_none_or(|units| units != "1")))
     }
 
     async fn numbers(&mut self, array: &Companion) -> Result<Vec<f64>> {

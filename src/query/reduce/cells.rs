@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::exact::Exact;
-use super::groups::{Groups, Partition, Table};
+use super::groups::{AxisTable, Groups, Partition};
 use crate::array::Layout;
 use crate::grid::{Take, Takes, count, lengths, volume};
 use crate::memory::Permit;
@@ -30,7 +30,7 @@ pub struct Mapping {
     pub fates: Vec<Fate>,
     /// Each with the first of its axes in the result. The others follow that one.
     pub partitions: Vec<(usize, Partition)>,
-    pub weights: Option<Table<f64>>,
+    pub weights: Option<AxisTable<f64>>,
     pub _permits: Vec<Permit>,
 }
 
@@ -128,7 +128,7 @@ impl Cells {
     }
 
     /// The codes that span several axes, with their offsets.
-    fn maps(&self) -> impl Iterator<Item = (&Table<u32>, &SlabAxes)> {
+    fn maps(&self) -> impl Iterator<Item = (&AxisTable<u32>, &SlabAxes)> {
         self.mapping.partitions.iter().zip(&self.spans).filter_map(|((_, partition), span)| {
             let Groups::Coded { codes, .. } = &partition.groups else { return None };
             (codes.axes.len() > 1).then_some((codes, span))
@@ -221,7 +221,7 @@ impl Cells {
     }
 
     /// A function from an axis and a position on it to its offset in the table of weights.
-    fn weight_offsets(&self, table: &Table<f64>) -> impl Fn(usize, u64) -> u64 + use<'_> {
+    fn weight_offsets(&self, table: &AxisTable<f64>) -> impl Fn(usize, u64) -> u64 + use<'_> {
         let strides: Vec<_> = (0..self.takes.len()).map(|axis| table.stride(axis)).collect();
         move |axis, n| strides[axis] * self.positions[axis].get(n as usize).unwrap_or(&n)
     }

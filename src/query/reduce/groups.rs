@@ -14,13 +14,13 @@ pub const NO_GROUP: u32 = u32::MAX;
 
 /// A value for each position on some axes, in C order.
 #[derive(Clone)]
-pub struct Table<T> {
+pub struct AxisTable<T> {
     /// The axes and their lengths, from the slowest to the fastest.
     pub axes: Vec<(usize, u64)>,
     pub values: Vec<T>,
 }
 
-impl<T> Table<T> {
+impl<T> AxisTable<T> {
     /// How far apart values lie along `axis`: zero if the table lacks it.
     pub(super) fn stride(&self, axis: usize) -> u64 {
         let place = self.axes.iter().position(|own| own.0 == axis);
@@ -35,12 +35,15 @@ impl<T> Table<T> {
         once.cycle().take(self.values.len())
     }
 
-    fn holds<U>(&self, other: &Table<U>) -> bool {
+    fn holds<U>(&self, other: &AxisTable<U>) -> bool {
         other.axes.iter().all(|axis| self.axes.contains(axis))
     }
 
     /// For each of our values, the one of `other` at the same place. We have all of its axes.
-    fn aligned<'a, U: Copy>(&self, other: &'a Table<U>) -> impl Iterator<Item = U> + use<'a, T, U> {
+    fn aligned<'a, U: Copy>(
+        &self,
+        other: &'a AxisTable<U>,
+    ) -> impl Iterator<Item = U> + use<'a, T, U> {
         let mut places = vec![0; self.values.len()];
         for &(axis, _) in &other.axes {
             let stride = other.stride(axis);
@@ -55,7 +58,7 @@ pub enum Groups {
     /// Every `size` consecutive positions of an axis.
     Blocks { axis: usize, size: u64 },
     /// Each position's group, from 0 to `count`, or [`NO_GROUP`].
-    Coded { codes: Table<u32>, count: u64 },
+    Coded { codes: AxisTable<u32>, count: u64 },
 }
 
 impl Groups {
@@ -140,7 +143,7 @@ impl Partition {
             .aligned(a)
             .zip(wider.aligned(b))
             .map(|(a, b)| if a.max(b) == NO_GROUP { NO_GROUP } else { a * *fast as u32 + b });
-        let codes = Table { axes: wider.axes.clone(), values: crossed.collect() };
+        let codes = AxisTable { axes: wider.axes.clone(), values: crossed.collect() };
         let terms = [self.terms, later.terms].concat();
         Ok(Self::new(Groups::Coded { codes, count }, terms))
     }

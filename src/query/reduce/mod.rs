@@ -21,7 +21,7 @@ pub use compare::ranked;
 use compare::{Count, Extreme};
 use fold::Fold;
 use groups::Partition;
-pub use groups::{Groups, MOST_GROUPS, NO_GROUP, Table, few_enough};
+pub use groups::{AxisTable, Groups, MOST_GROUPS, NO_GROUP, few_enough};
 pub use histogram::Bins;
 use reduced::Input;
 pub use stats::Stats;
@@ -64,7 +64,7 @@ pub struct Reducer {
     pub axes: Vec<usize>,
     pub groups: Vec<Groups>,
     /// Only for a sum, a mean or a standard deviation. None is NaN, and zero leaves an element out.
-    pub weights: Option<Table<f64>>,
+    pub weights: Option<AxisTable<f64>>,
     /// They pay for the tables of groups and weights.
     pub permits: Vec<Permit>,
     /// Whether NaT is missing, if the values are `int64`.
@@ -75,7 +75,7 @@ pub struct Reducer {
 
 /// What an axis of the result comes from.
 #[derive(Clone, Copy)]
-pub enum Outcome {
+pub enum ReducedAxis {
     Kept(usize),
     /// The groups with this number.
     Groups(usize),
@@ -87,7 +87,7 @@ impl Reducer {
         self,
         (inner, selection): (SharedValues, Selection),
         engine: &Engine,
-    ) -> Result<((SharedValues, Selection), Vec<Outcome>)> {
+    ) -> Result<((SharedValues, Selection), Vec<ReducedAxis>)> {
         let Self { reduction, axes, groups, weights, permits, counts_time, is_sparse } = self;
         let (mut takes, stored) = (selection.takes(), inner.info());
         let partitions = Partition::all(groups, &mut takes).map_err(|error| error.at("by"))?;
@@ -100,14 +100,14 @@ impl Reducer {
                     firsts[n] = Some(result.len());
                     let tiles = partitions[n].tiles(inner.tiles(), &takes)?;
                     for (&(term, count), tiles) in partitions[n].terms.iter().zip(tiles) {
-                        result.push((Outcome::Groups(term), Pick::span(0..count), tiles));
+                        result.push((ReducedAxis::Groups(term), Pick::span(0..count), tiles));
                     }
                 }
             } else if selection.dropped[axis] || axes.contains(&axis) {
                 fates.push(Fate::Reduced);
             } else {
                 fates.push(Fate::Kept(result.len()));
-                result.push((Outcome::Kept(axis), pick.clone(), inner.tiles()[axis].clone()));
+                result.push((ReducedAxis::Kept(axis), pick.clone(), inner.tiles()[axis].clone()));
             }
         }
         let combined = takes.iter().zip(&fates).filter(|(_, fate)| !matches!(fate, Fate::Kept(_)));
