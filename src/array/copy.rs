@@ -31,6 +31,15 @@ enum Loop {
     Listed(Vec<(isize, isize)>),
 }
 
+impl Loop {
+    fn source_stride(&self) -> usize {
+        match self {
+            Self::Even { from, .. } => from.unsigned_abs(),
+            Self::Listed(offsets) => offsets[1].0.abs_diff(offsets[0].0),
+        }
+    }
+}
+
 /// Copies the elements that `takes` names.
 ///
 /// # Safety
@@ -68,6 +77,10 @@ pub unsafe fn copy(view: &View, takes: &[Take], target: &CopyTarget) {
     }
     let single = Loop::Even { len: 1, from: item as isize, to: item as isize };
     let row = loops.pop().unwrap_or(single);
+    // Rows of a transposed chunk that share cache lines are then copied one after another.
+    if row.source_stride() > item {
+        loops.sort_by_key(|outer| std::cmp::Reverse(outer.source_stride()));
+    }
     let (from, to) = (view.bytes.as_ptr().wrapping_offset(from), target.start.wrapping_offset(to));
     // SAFETY: the assertions above put every element inside the view and inside the target.
     unsafe {

@@ -117,7 +117,8 @@ impl Node {
         self.array.as_ref().ok_or_else(|| {
             error!(
                 BadRequest,
-                "this is a group, not an array; /v1/nodes and `info` list its children"
+                "this is a group, not an array; /v1/nodes and `info` list its children, and \
+                 vars reads several of them"
             )
         })
     }

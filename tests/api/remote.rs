@@ -262,3 +262,29 @@ fn the_soft_limit_is_raised_and_a_lack_of_descriptors_is_named() {
     store.set(|_| Fault::Delay(Duration::from_secs(1)));
     server.get("/v1/slice/data").refused(503, "file descriptors");
 }
+
+#[test]
+fn a_server_that_denies_dot_files_still_serves_zarr_v3_and_files() {
+    let folder = tempfile::tempdir().unwrap();
+    write_ramp(folder.path().join("group/a"), &[3], &[2], json!({}));
+    write_group(folder.path().join("group"), json!({}));
+    std::fs::copy("samples/data/rain/2020-01.nc", folder.path().join("rain.nc")).unwrap();
+    let store = MockStore::start(folder.path());
+    store.set(|seen| match seen.key.split('/').any(|name| name.starts_with('.')) {
+        true => Fault::Status(403),
+        false => Fault::None,
+    });
+    let (far, near) = (Server::on(&store.url, &[]), Server::on(&folder, &[]));
+    assert_eq!(far.values("group/a"), json!([1, 2, 3]));
+    assert_eq!(far.values("rain.nc/pr?sel=3"), near.values("rain.nc/pr?sel=3"));
+}
+
+#[test]
+fn a_remote_file_may_have_any_ending() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::copy("samples/data/rain/2020-01.nc", folder.path().join("rain.v2")).unwrap();
+    let store = MockStore::start(folder.path());
+    let far = Server::on(format!("{}/rain.v2", store.url), &[]);
+    let near = Server::on("samples/data/rain/2020-01.nc", &[]);
+    assert_eq!(far.values("pr?sel=3"), near.values("pr?sel=3"));
+}

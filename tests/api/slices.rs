@@ -209,3 +209,14 @@ fn a_plan_pages_through_the_chunks_and_reads_none() {
     );
     assert_eq!(server.values("vast?sel=-1,-1"), 9);
 }
+
+#[test]
+fn a_large_chunk_is_kept_when_it_is_asked_for_again() {
+    let folder = tempfile::tempdir().unwrap();
+    write_ramp(folder.path().join("a"), &[1 << 18], &[1 << 18], json!({"codecs": zstd_codecs()}));
+    let server = Server::on(&folder, &["--max-age", "1h"]);
+    for (at, decoded) in [(5, 1.0), (70_000, 2.0), (200_000, 2.0)] {
+        assert_eq!(server.values(&format!("a?sel={at}")), json!(at + 1));
+        assert_eq!(server.metric("chunks_decoded_total"), decoded);
+    }
+}
