@@ -20,7 +20,9 @@ def main() -> None:
 
     def series(client: Client) -> tuple[float, float]:
         """The milliseconds of hyperslab and of netCDF4, at a random place."""
-        y, x, got, expected = rng.randrange(360), rng.randrange(720), [], []
+        y, x = rng.randrange(360), rng.randrange(720)
+        got: list[np.ndarray] = []
+        expected: list[float] = []
         ours = milliseconds(lambda: got.append(client.read(f"slice/tas?sel=:,{y},{x}&format=raw")))
         theirs = milliseconds(lambda: expected.extend(day[0, y, x] for day in days))
         if not np.array_equal(got[0].view("f4"), expected):

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from statistics import median
+from typing import Any
 
 import aiohttp
 import anndata
@@ -81,13 +82,14 @@ def load_all(data: Path) -> dict[str, np.ndarray]:
     """Every array of the mixed load by its path, as its format's own library reads it."""
     files = data / "files"
     year = np.asarray(netCDF4.Dataset(files / "year.nc")["tas"][...])
+    cells: Any = anndata.read_h5ad(files / "cells.h5ad").X
     return {f"data/{name}": load(data / name) for name in ZARR} | {
         "data/files/year.nc/tas": year,
         "daily/tas": year,
         "data/files/stack.ome.tif/0/data": tifffile.imread(files / "stack.ome.tif"),
         "data/files/cog.tif/0/data": tifffile.imread(files / "cog.tif"),
         "data/files/sky.fits/1": fits.getdata(files / "sky.fits", 1).astype("i4"),
-        "data/files/cells.h5ad/X": anndata.read_h5ad(files / "cells.h5ad").X[:2000].toarray(),
+        "data/files/cells.h5ad/X": cells[:2000].toarray(),
     }
 
 
