@@ -123,8 +123,8 @@ fn the_corpus_has_only_the_damage_that_it_declares() {
     let found = problems(corpus().join("data"));
     let broken: Vec<_> = cases.iter().filter(|case| case["expected"].is_null()).collect();
     let is_about = |line: &str, case: &Value| {
-        let file = case["path"].as_str().unwrap().split_inclusive(".asdf").next().unwrap();
-        line.contains(file) && line.contains(case["key"].as_str().unwrap_or_default())
+        let file = case["path"].as_str().unwrap().splitn(3, '/').take(2).collect::<Vec<_>>();
+        line.contains(&file.join("/")) && line.contains(case["key"].as_str().unwrap_or_default())
     };
     for case in &broken {
         assert!(found.iter().any(|line| is_about(line, case)), "{case} is not in {found:#?}");

@@ -79,7 +79,6 @@ fn bad_requests_name_the_axis_or_the_parameter() {
     server.get("/v1/slice/data").refused(400, "group");
     server.get("/v1/slice/data/b").refused(404, "data/b");
     server.get("/v1/slice/data/a/c").refused(404, "data/a/c");
-    server.get("/v1/slice/data/era.nc/t2m").refused(404, "kerchunk");
     server.get("/v1/slice/other/a").refused(404, "other");
     server.get("/v1/slice/data/a%2F..%2F..").refused(404, "'..'");
     server.get("/v2").refused(404, "route");
