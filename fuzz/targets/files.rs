@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = hyperslab::fuzz::files(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    hyperslab::fuzz::files(input);
+});
