@@ -11,7 +11,8 @@ use clap::ValueEnum;
 use serde_json::json;
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{
-    ContentBuilder, HeaderBuilder, Object, Ref, RefOr, Response, ResponseBuilder, Type,
+    ContentBuilder, HeaderBuilder, Object, OneOfBuilder, Ref, RefOr, Response, ResponseBuilder,
+    Type,
 };
 use utoipa::{IntoParams, IntoResponses, OpenApi, ToSchema};
 use utoipa_swagger_ui::Config;
@@ -31,7 +32,7 @@ use crate::output::Format;
     ),
     servers((url = ".")),
     security((), ("bearer" = []), ("access_token" = [])),
-    components(schemas(Problem, JsonSlice)),
+    components(schemas(Problem, JsonSlice, JsonVariables)),
     tags(
         (name = "nodes", description = "What there is"),
         (name = "values", description = "Reading arrays"),
@@ -58,9 +59,10 @@ struct JsonSlice {
     shape: Vec<u64>,
     dtype: String,
     dims: Vec<Option<String>>,
-    /// When labels were used to select: the labels along each axis that has them.
+    /// When labels were used to select: a list for each axis that has them, or the one label taken
+    /// on an axis that was dropped.
     #[schema(nullable = false)]
-    coords: Option<BTreeMap<String, Vec<serde_json::Value>>>,
+    coords: Option<BTreeMap<String, serde_json::Value>>,
     /// With `sparse=true`: the value wherever there is no entry.
     fill_value: Option<serde_json::Value>,
     /// With `sparse=true`: for each axis of the result, the position of each entry.
@@ -69,6 +71,17 @@ struct JsonSlice {
     /// Nested lists, or one list of entries. Non-finite floats, integers beyond ±(2^53 − 1) and
     /// times are strings, and a complex number is `[re, im]`.
     data: serde_json::Value,
+}
+
+/// The arrays of `vars` as JSON.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes")]
+struct JsonVariables {
+    /// As in a slice.
+    #[schema(nullable = false)]
+    coords: Option<BTreeMap<String, serde_json::Value>>,
+    /// Each has its `units` too.
+    vars: BTreeMap<String, JsonSlice>,
 }
 
 pub struct SliceResponses;
@@ -98,8 +111,9 @@ impl IntoResponses for SliceResponses {
             if format == Format::Json {
                 let example = json!({"shape": [2], "dtype": "float32", "dims": ["lon"],
                     "data": [12.5, "NaN"]});
-                content =
-                    content.schema(Some(Ref::from_schema_name("JsonSlice"))).example(Some(example));
+                let [one, several] = ["JsonSlice", "JsonVariables"].map(Ref::from_schema_name);
+                let either = OneOfBuilder::new().item(one).item(several);
+                content = content.schema(Some(either)).example(Some(example));
             }
             values = values.content(format.media_type(), content.build());
         }

@@ -116,11 +116,17 @@ def test_every_layout_of_every_type_and_codec(root, read, dtype, compression):
         same(read(file, sel="1,1::3,-9:"), data[1, 1::3, -9:])
 
 
-@pytest.mark.parametrize("bits", [1, 2, 3, 7, 9, 12, 15, 17, 24, 31])
-@pytest.mark.parametrize("options", [{}, {"tiled": True, "compress": "lzw"}, {"endianness": "big"}])
+WIDTHS = [
+    (bits, options)
+    for bits in (1, 2, 3, 7, 9, 12, 15, 17, 24, 31)
+    for options in ({}, {"tiled": True, "compress": "lzw"}, {"endianness": "big"})
+    # GDAL reverses these bytes, against the specification and tifffile.
+    if not (bits == 24 and "endianness" in options)
+]
+
+
+@pytest.mark.parametrize(("bits", "options"), WIDTHS)
 def test_integers_of_any_width(file, read, bits, options):
-    if bits == 24 and "endianness" in options:
-        pytest.skip("GDAL reverses these bytes, against the specification and tifffile")
     data = noise(np.min_scalar_type(2**bits - 1), (3, 21, 37), 2**bits)
     by_gdal(file, data, nbits=bits, **options)
     np.testing.assert_array_equal(bands_first(read(file), data), data)
