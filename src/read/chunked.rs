@@ -17,35 +17,27 @@ impl Dense {
         self.array.encoding.streamed_layout().filter(|_| too_large)
     }
 
-    /// Puts the cached chunks of the array or shard named `owner`, whose cells are at `depth`.
+    /// Puts what `place` takes from the array or shard named `owner`, if all of it is cached.
     fn put_cached(
         &self,
         reading: &Reading,
         owner: u64,
         depth: usize,
-        places: impl Iterator<Item = Place>,
+        place: &Place,
         sink: &dyn Sink,
     ) -> Result<bool> {
-        let level = self.array.shards.get(depth);
-        for place in places {
-            let key = CellKey { owner, cell: place.cell() };
-            if level.is_none() {
-                let Some(chunk) = reading.engine.cached(&key, reading.since) else {
-                    return Ok(false);
-                };
-                reading.uses(&chunk.versions, role(&place));
-                put_chunk(&self.array, sink, &place.takes(), chunk.value.as_ref())?;
-                continue;
-            }
-            let Some(head) = reading.engine.heads.current(&key, reading.since) else {
-                return Ok(false);
-            };
-            reading.uses(&head.versions, role(&place));
-            if !self.put_cached_shard(reading, &head.value, depth, &place, sink)? {
-                return Ok(false);
-            }
+        let key = CellKey { owner, cell: place.cell() };
+        if depth == self.array.shards.len() {
+            let Some(chunk) = reading.engine.cached(&key, reading.since) else { return Ok(false) };
+            reading.uses(&chunk.versions, role(place));
+            return put_chunk(&self.array, sink, &place.takes(), chunk.value.as_ref())
+                .map(|()| true);
         }
-        Ok(true)
+        let Some(head) = reading.engine.heads.current(&key, reading.since) else {
+            return Ok(false);
+        };
+        reading.uses(&head.versions, role(place));
+        self.put_cached_shard(reading, &head.value, depth, place, sink)
     }
 
     fn put_cached_shard(
@@ -59,14 +51,14 @@ impl Dense {
         let Some(index) = &head.index else {
             return put_chunk(&self.array, sink, &place.takes(), None).map(|()| true);
         };
-        let mut present = Vec::new();
         for inner in self.inside(depth, place)? {
-            match index.get(&inner) {
-                Ok(None) => put_chunk(&self.array, sink, &inner.takes(), None)?,
-                _ => present.push(inner),
+            if let Ok(None) = index.get(&inner) {
+                put_chunk(&self.array, sink, &inner.takes(), None)?;
+            } else if !self.put_cached(reading, head.id, depth + 1, &inner, sink)? {
+                return Ok(false);
             }
         }
-        self.put_cached(reading, head.id, depth + 1, present.into_iter(), sink)
+        Ok(true)
     }
 }
 
@@ -124,7 +116,11 @@ impl Values for Dense {
     }
 
     fn cached_pieces(&self, reading: &Reading, takes: &[Take], sink: &dyn Sink) -> Result<bool> {
-        Ok(!self.ranged
-            && self.put_cached(reading, self.id, 0, Places::new(&self.array.grid, takes), sink)?)
+        for place in Places::new(&self.array.grid, takes) {
+            if self.ranged || !self.put_cached(reading, self.id, 0, &place, sink)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
