@@ -123,7 +123,7 @@ async def is_right(
         # Half of the positions are at the origin, so that the cache is hit as well as churned.
         start = rng.choice([0, rng.randint(0, max(length - most, 0))])
         index.append(slice(start, start + most))
-    sel = "9999" if kind == "refused" else ",".join(f"{s.start}:{s.stop}" for s in index)
+    sel = "99999" if kind == "refused" else ",".join(f"{s.start}:{s.stop}" for s in index)
     query = {"sel": sel, "format": "json" if kind == "json" else "npy"}
     headers = {"Accept-Encoding": "gzip"} if kind == "json" else {}
     if rng.random() < 0.1:
