@@ -42,8 +42,9 @@ impl Exact {
 
     #[inline(always)]
     pub fn add(&mut self, term: f64) {
-        let (high, low, lost) = pair_sum(self.high, self.low, term);
-        if lost == 0.0 {
+        if let (high, 0.0) = two_sum(self.high, term) {
+            self.high = high;
+        } else if let (high, low, 0.0) = pair_sum(self.high, self.low, term) {
             (self.high, self.low) = (high, low);
         } else {
             self.spill(term);

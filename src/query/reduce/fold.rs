@@ -2,6 +2,7 @@
 //! NaN is skipped; infinities are not.
 
 use std::array::from_fn;
+use std::marker::PhantomData;
 
 use super::cells::NOWHERE;
 use crate::array::Number;
@@ -115,25 +116,45 @@ impl<P: Partial> Fold<P> {
     }
 }
 
-/// `W` columns of a matrix of this width, from the column `first` on.
+/// The rows of `W` columns of a matrix. This is a type of its own because the standard adapters are
+/// not always inlined into a function with other target features.
+#[derive(Clone)]
+struct Strip<'a, P, T, const W: usize> {
+    matrix: Batch<'a>,
+    width: usize,
+    /// The number of the first element of the next row.
+    next: usize,
+    types: PhantomData<(P, T)>,
+}
+
+impl<P: Partial, T: Number, const W: usize> Iterator for Strip<'_, P, T, W> {
+    type Item = Row<T, W>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Row<T, W>> {
+        let (Batch { elements, weights }, columns) = (self.matrix, self.next..self.next + W);
+        let row = elements.get(columns.start * size_of::<T>()..columns.end * size_of::<T>())?;
+        let mut result = ([T::zeroed(); W], [1.0; W]);
+        bytemuck::cast_slice_mut(&mut result.0).copy_from_slice(row);
+        if P::IS_WEIGHTED {
+            result.1.copy_from_slice(&weights[columns]);
+        }
+        self.next += self.width;
+        Some(result)
+    }
+}
+
+/// Summarises `W` columns of a matrix of this width, from the column `first` on.
 #[inline(always)]
 fn strip<P: Partial, T: Number, const W: usize>(
     matrix: Batch,
     width: usize,
     first: usize,
 ) -> [P; W] {
-    let item = size_of::<T>();
-    P::of_columns(matrix.elements.chunks_exact(width * item).enumerate().map(|(n, row)| {
-        let row = &row[first * item..][..W * item];
-        let mut weights = [1.0; W];
-        if P::IS_WEIGHTED {
-            weights.copy_from_slice(&matrix.weights[n * width + first..][..W]);
-        }
-        (from_fn::<T, W, _>(|lane| T::read(&row[lane * item..][..item])), weights)
-    }))
+    P::of_columns(Strip::<P, T, W> { matrix, width, next: first, types: PhantomData })
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion::multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn all<P: Partial, T: Number, const W: usize>(batch: Batch) -> P {
     let (len, mut total) = (batch.elements.len() / size_of::<T>(), P::default());
     if len >= W {
@@ -146,7 +167,7 @@ fn all<P: Partial, T: Number, const W: usize>(batch: Batch) -> P {
     total
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion::multiversion(targets("x86_64+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn columns<P: Partial, T: Number, const W: usize>(matrix: Batch, width: usize, out: &mut Vec<P>) {
     let whole = width / W * W;
     for first in (0..whole).step_by(W) {
@@ -164,7 +185,17 @@ fn scatter<P: Partial, T: Number, const W: usize>(
     cells: &mut [Cell<P>],
     first: u64,
 ) -> usize {
-    let mut n = 0;
+    // This short loop has many cache misses under way at once, and the next then has none.
+    let mut end = 0;
+    for &number in numbers {
+        match cells.get_mut(number.wrapping_sub(first) as usize) {
+            Some(cell) => cell.seen += 1,
+            None if number < NOWHERE => break,
+            None => {}
+        }
+        end += 1;
+    }
+    let (numbers, mut n) = (&numbers[..end], 0);
     while let Some(&number) = numbers.get(n) {
         let mut len = 1;
         if let Some(cell) = cells.get_mut(number.wrapping_sub(first) as usize) {
@@ -178,11 +209,8 @@ fn scatter<P: Partial, T: Number, const W: usize>(
                 cell.partial.add(value, weight);
                 len = 1;
             }
-            cell.seen += len as u64;
-        } else if number < NOWHERE {
-            break;
         }
         n += len;
     }
-    n
+    end
 }
