@@ -1,13 +1,8 @@
 //! The compressions of TIFF. None writes past its output.
 
-use std::cell::RefCell;
-
-use weezl::decode::Configuration;
-use weezl::{BitOrder, LzwStatus};
-
-use super::{Fax, PictureCodec, Segment, lerc};
+use super::{Fax, PictureCodec, Segment, lerc, lzw};
 use crate::codec::{deflate, stream, zstd};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, bail};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TiffCompression {
@@ -53,7 +48,7 @@ impl TiffCompression {
     pub(super) fn decode(&self, segment: &Segment, input: &[u8], out: &mut [u8]) -> Result<usize> {
         match self {
             Self::None => Ok(copy(input, out)),
-            Self::Lzw => lzw(input, out),
+            Self::Lzw => lzw::decode(input, out),
             Self::Deflate => deflate::zlib(input, out),
             Self::Zstd => zstd::decode(input, out, None),
             Self::Lzma => stream::read_into("lzma", stream::lzma(input)?, out),
@@ -69,40 +64,6 @@ fn copy(input: &[u8], out: &mut [u8]) -> usize {
     let len = input.len().min(out.len());
     out[..len].copy_from_slice(&input[..len]);
     len
-}
-
-fn lzw(input: &[u8], out: &mut [u8]) -> Result<usize> {
-    thread_local! {
-        static DECODER: RefCell<weezl::decode::Decoder> = RefCell::new(
-            Configuration::with_tiff_size_switch(BitOrder::Msb, 8)
-                .with_yield_on_full_buffer(true)
-                .build(),
-        );
-    }
-    let mut run = |decoder: &mut weezl::decode::Decoder| {
-        let (mut read, mut written) = (0, 0);
-        while written < out.len() {
-            let step = decoder.decode_bytes(&input[read..], &mut out[written..]);
-            read += step.consumed_in;
-            written += step.consumed_out;
-            let status =
-                step.status.map_err(|cause| error!(Damaged, "LZW cannot decode it: {cause}"))?;
-            if !matches!(status, LzwStatus::Ok) {
-                break;
-            }
-        }
-        Ok(written)
-    };
-    // Before TIFF 6, libtiff packed codes from the low bit, which shows in the first clear code.
-    if matches!(input, [0, second, ..] if second & 1 == 1) {
-        return run(&mut Configuration::new(BitOrder::Lsb, 8)
-            .with_yield_on_full_buffer(true)
-            .build());
-    }
-    DECODER.with_borrow_mut(|decoder| {
-        decoder.reset();
-        run(decoder)
-    })
 }
 
 /// Apple's run-length coding, which has nothing in common with the Zarr filter of that name.

@@ -6,6 +6,7 @@
 mod compression;
 mod fax;
 mod lerc;
+mod lzw;
 mod picture;
 mod predictor;
 mod sample;
