@@ -38,6 +38,11 @@ impl Socket {
         // Without it the connection still works, only slower.
         _ = stream.set_nodelay(true);
         _ = stream.set_zero_linger();
+        // Nothing congests the way to this same machine, and BBR's pacing doubles the time there.
+        #[cfg(target_os = "linux")]
+        if stream.peer_addr().is_ok_and(|peer| peer.ip().to_canonical().is_loopback()) {
+            _ = rustix::net::sockopt::set_tcp_congestion(&stream, "reno");
+        }
         Self { stream, timeout, stalled: None, pause: None, received: 0 }
     }
 

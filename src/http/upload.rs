@@ -112,6 +112,10 @@ impl<T: DeserializeOwned + Send + 'static> FromRequest<SharedApp> for JsonBody<T
                 BadRequest,
                 "the body must be a JSON object"
             );
+            // Tracking the path to an error is slow in long lists, so only a failure pays for it.
+            if let Ok(parsed) = serde_json::from_str(&text) {
+                return Ok(Self(parsed, permit));
+            }
             let mut json = serde_json::Deserializer::from_str(&text);
             let parsed =
                 serde_path_to_error::deserialize(&mut json).map_err(|cause| malformed(&cause))?;

@@ -112,15 +112,24 @@ impl Job {
             }
             (!batch.is_empty()).then(|| self.clone().perform_in_turn(batch))
         });
+        let mut batches = batches.peekable();
+        let Some(first) = batches.next() else { return Ok(()) };
+        // A task of its own would only wake another thread.
+        if batches.peek().is_none() {
+            return Box::pin(first).await;
+        }
+        let batches = std::iter::once(first).chain(batches);
         self.engine().run_all_at(|| self.engine().width_for(self.origin()), batches).await
     }
 
     fn weigh(&self, task: &Task) -> u64 {
         match task {
-            Task::Known(place, _) => self.array().encoding.weigh(count(&place.takes())),
+            Task::Container(..) if !self.array().shards.is_empty() => TASK_BYTES,
+            Task::Known(place, _) | Task::Container(place, _) => {
+                self.array().encoding.weigh(count(&place.takes()))
+            }
             Task::Whole(place, _) => self.array().encoding.decoded_len(place),
             Task::Ranges(fetch) => fetch.decoded,
-            Task::Container(..) => TASK_BYTES,
         }
     }
 

@@ -57,9 +57,15 @@ impl Scan {
         let _permit = budget.staging.reserve(weight).await?;
         let (entries, width) =
             ([batch.take(1)], (matrix.info.dtype.size() / matrix.values.dtype.size()) as u64);
-        let values_at = async |take: Take| match matrix.iso {
-            Some(_) => Ok(Slab::default()),
-            None => reading.slab(&matrix.values.values, &[take]).await,
+        // A task of its own decodes the values while this one decodes the indices.
+        let values_at = |take: Take| {
+            let scan = self.clone();
+            reading.engine.run(async move {
+                match scan.matrix.iso {
+                    Some(_) => Ok(Slab::default()),
+                    None => scan.reading.slab(&scan.matrix.values.values, &[take]).await,
+                }
+            })
         };
         // A long scan for a few indices reads only the values that it turns out to need.
         let is_narrow = self.along().len() < matrix.info.shape[1 - matrix.major] / 64;

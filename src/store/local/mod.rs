@@ -170,7 +170,13 @@ impl OpenFile {
     }
 
     pub async fn read(self: &Arc<Self>, range: Range<u64>) -> Result<Bytes> {
-        let (mut buffer, filled) = self.begin(&range);
+        let (mut buffer, mut filled) = self.begin(&range);
+        if self.is_local && filled < buffer.len() {
+            // The miss has started the disk, which is often done once other tasks have had a turn.
+            tokio::task::yield_now().await;
+            filled +=
+                cached::read_at(self.file(), &mut buffer[filled..], range.start + filled as u64);
+        }
         for at in (filled..buffer.len()).step_by(LONGEST_READ) {
             let (file, end) = (self.clone(), buffer.len().min(at + LONGEST_READ));
             let read = move || {

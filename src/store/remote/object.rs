@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use object_store::GetRange;
 use object_store::path::Path;
 use quick_cache::sync::Cache;
@@ -123,14 +124,17 @@ impl RemoteObject {
     }
 
     /// `None` if there is no such object, or none with the ETag `etag`.
-    async fn fetch(
+    fn fetch(
         self: &Arc<Self>,
         want: Want,
         etag: Option<Arc<str>>,
-    ) -> Result<Option<Fetched>> {
+    ) -> BoxFuture<'_, Result<Option<Fetched>>> {
         let object = self.clone();
         let work = async move { object.client.retry(|| object.get(&want, etag.as_deref())).await };
-        self.client.spawn(Box::pin(work)).await.map_err(|error| error.at(&self.key))
+        // Behind a box, the request's code is compiled once and not with each of its callers.
+        Box::pin(async {
+            self.client.spawn(Box::pin(work)).await.map_err(|error| error.at(&self.key))
+        })
     }
 
     async fn send(
