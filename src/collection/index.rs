@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
@@ -9,12 +10,14 @@ use parking_lot::Mutex;
 use super::fields::natural;
 use super::layout::CollectionLayout;
 use super::member::{Member, Opener};
+use super::saved;
 use super::search::{FoundMember, MOST_MEMBERS, Root};
 use super::tree::{CollectionTree, Firsts};
 use crate::catalog::Node;
 use crate::dataset::is_lasting;
+use crate::disk::Disk;
 use crate::error::{Error, Kind, Result, ensure, error};
-use crate::store::{Time, now};
+use crate::store::{Origin, Time, digest, now};
 
 /// How many members that cannot be read an error names.
 const MOST_NAMED: usize = 5;
@@ -29,8 +32,22 @@ pub struct Definition {
     pub to_open: AtomicU64,
 }
 
+impl Definition {
+    /// The cache on disk, and the name of the collection's entry there.
+    fn on_disk(&self) -> Option<(&Disk, u128)> {
+        let root = |Root { source, pattern, .. }: &Root| {
+            let Origin { id, max_age, .. } = source.store.origin();
+            (id, max_age == Duration::MAX, pattern.text.clone())
+        };
+        let disk = self.opener.engine.disk.as_ref()?;
+        Some((disk, digest(self.roots.iter().map(root).collect::<Vec<_>>())))
+    }
+}
+
 #[derive(Default)]
 pub struct CollectionIndex {
+    /// Whether the cache on disk has been asked for surveys, which is done once.
+    has_recalled: bool,
     /// For each root, by key.
     members: Vec<foldhash::HashMap<Arc<str>, Arc<Member>>>,
     firsts: Firsts,
@@ -57,6 +74,13 @@ impl CollectionIndex {
             TooLarge,
             "it has {count} members; the limit is {MOST_MEMBERS}"
         );
+
+        // One saved survey that was out of date casts doubt on them all.
+        let is_saved = |member: &Member| member.versions.is_none();
+        let mut all = self.members.iter().flat_map(|of_root| of_root.values());
+        if all.any(|member| is_saved(member) && member.is_stale.load(Relaxed)) {
+            self.members.iter_mut().for_each(|of_root| of_root.retain(|_, it| !is_saved(it)));
+        }
 
         let members = &self.members;
         let all = found
@@ -88,7 +112,34 @@ impl CollectionIndex {
         due.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| natural(&a.1.key, &b.1.key)));
         // Two `**` can reach one file in two ways.
         due.dedup_by(|a, b| (a.0, &a.1.key) == (b.0, &b.1.key));
-        Ok(due)
+        Ok(self.recall(definition, due).await)
+    }
+
+    /// Adds the members whose surveys an earlier process saved, and returns what is still due.
+    async fn recall(&mut self, definition: &Definition, due: Vec<Due>) -> Vec<Due> {
+        let is_first = !std::mem::replace(&mut self.has_recalled, true);
+        let Some((disk, name)) = definition.on_disk().filter(|_| is_first) else { return due };
+        let (mut saved, mut rest) = (saved::load(disk, name).await.unwrap_or_default(), Vec::new());
+        for (n, found, earlier) in due {
+            match found.mark.and_then(|mark| saved.remove(&(n, found.key.as_str().into(), mark))) {
+                Some(survey) => {
+                    let member = Member::new(&definition.roots[n], found, survey);
+                    self.members[n].insert(member.key.clone(), Arc::new(member));
+                }
+                None => rest.push((n, found, earlier)),
+            }
+        }
+        rest
+    }
+
+    fn save(&self, definition: &Definition) {
+        let Some((disk, name)) = definition.on_disk() else { return };
+        let surveys = self.members.iter().enumerate().flat_map(|(n, of_root)| {
+            of_root.values().filter_map(move |member| {
+                Some(((n, member.key.clone(), member.lasting_mark()?), &member.survey))
+            })
+        });
+        saved::save(disk, name, surveys);
     }
 
     /// Surveys what is due, and gives the root of all the members.
@@ -100,7 +151,11 @@ impl CollectionIndex {
         if let Some(root) = &self.root {
             return Ok(root.clone());
         }
-        self.survey(definition, due).await?;
+        if !due.is_empty() {
+            let outcome = self.survey(definition, due).await;
+            self.save(definition);
+            outcome?;
+        }
         let mut members: Vec<_> =
             self.members.iter().flat_map(|of_root| of_root.values().cloned()).collect();
         members.sort_by(|a, b| natural(&a.name, &b.name));
@@ -173,10 +228,10 @@ impl CollectionIndex {
 
 /// Whether `found` is still the member that was surveyed. A listing that tells versions settles that.
 async fn is_same(earlier: Option<&Member>, found: &FoundMember, since: Time) -> Result<bool> {
-    match earlier {
-        None => Ok(false),
+    match earlier.filter(|earlier| !earlier.is_stale.load(Relaxed)) {
         Some(earlier) if found.mark.is_some() => Ok(earlier.mark == found.mark),
-        Some(earlier) => earlier.versions.renew(since).await,
+        Some(Member { versions: Some(versions), .. }) => versions.renew(since).await,
+        _ => Ok(false),
     }
 }
 

@@ -1,14 +1,16 @@
 //! Opens members. What is read from one is always of the version that its survey describes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::fields::FieldLabel;
 use super::search::{FoundMember, Root};
-use super::survey::{self, ArrayRole, Interner, OpenedMember, Survey};
+use super::survey::{ArrayRole, Survey};
+use super::surveying::{self, Interner, OpenedMember};
 use crate::catalog::{MEMBER, Snapshot, Source};
 use crate::dataset::time::Units;
 use crate::dataset::{Variable, is_lasting};
-use crate::error::{Error, Kind, Result, ensure, error};
+use crate::error::{Error, Kind, Result, error};
 use crate::format::unique_id;
 use crate::read::{Engine, Reading, SharedValues};
 use crate::store::{Fresh, FreshCache, Versions, join, now};
@@ -22,8 +24,11 @@ pub struct Member {
     /// What the listing said of its version.
     pub mark: Option<u64>,
     pub labels: Box<[FieldLabel]>,
-    pub versions: Versions,
+    /// What the survey was made from, unless it came from the cache on disk.
+    pub versions: Option<Versions>,
     pub survey: Survey,
+    /// Set once a read has found it changed, whatever a listing says.
+    pub is_stale: AtomicBool,
 }
 
 /// One array of one member, ready to be read.
@@ -68,23 +73,21 @@ impl Opener {
         found: FoundMember,
         earlier: Option<&Member>,
     ) -> Result<(Member, OpenedMember)> {
-        let (FoundMember { key, mark, labels }, source) = (found, root.source.clone());
-        let (key, snapshot) = (Arc::<str>::from(&*key), self.snapshot(&source, &key));
-        let name = if root.name.is_empty() { key.clone() } else { join(&root.name, &key).into() };
-        let _hold = root.store.hold(&key);
+        let (key, name) = (Arc::<str>::from(&*found.key), root.name_of(&found.key));
+        let (snapshot, _hold) = (self.snapshot(&root.source, &key), root.store.hold(&key));
         let surveyed = Survey::of(&snapshot, self.max_metadata, &self.interner).await;
         let (survey, versions, opened) = surveyed.map_err(|error| blame(&name, error))?;
         let same = earlier.filter(|earlier| survey.version.is_some() && earlier.survey == survey);
         let id = same.map_or_else(unique_id, |earlier| earlier.id);
-        let member = Member { id, name, source, key, mark, labels, versions, survey };
+        let member =
+            Member { id, versions: Some(versions.clone()), ..Member::new(root, found, survey) };
         // The first reads of a collection of moderate size need not open its members again.
         let room = Engine::metadata_capacity(&self.engine.options) / 4;
         let arrays =
             member.survey.contents.arrays.iter().zip(opened.variables.values()).enumerate();
         for (slot, (_, variable)) in arrays.filter(|(_, (form, _))| form.role == ArrayRole::Data) {
             if self.arrays.weight() < room {
-                let ready =
-                    std::future::ready(member.readable(slot, variable, member.versions.clone()));
+                let ready = std::future::ready(member.readable(slot, variable, versions.clone()));
                 self.arrays.get_or_load(&(id, slot), 0, ready).await?;
             }
         }
@@ -130,15 +133,20 @@ impl Opener {
             let mut versions = snapshot.versions();
             let tag = versions.identity().and_then(|(_, tag)| tag);
             if tag.is_none() || tag != member.survey.version {
-                if !member.versions.unchanged(now()).await? {
-                    return Err(changed(member));
+                match &member.versions {
+                    Some(surveyed) if surveyed.unchanged(now()).await? => {
+                        versions = Versions::all(vec![versions, surveyed.clone()]);
+                    }
+                    None if versions.is_permanent() => {}
+                    _ => return Err(changed(member)),
                 }
-                versions = Versions::all(vec![versions, member.versions.clone()]);
             }
             let variable = variable.map_err(|error| blame(&member.name, error))?;
             // A store that was declared immutable has no versions that would tell.
             let shape = &member.survey.contents.arrays[slot].shape;
-            ensure!(variable.shape() == shape, Changed, "{}", changed(member));
+            if variable.shape() != shape {
+                return Err(changed(member));
+            }
             member.readable(slot, &variable, versions)
         };
         let array =
@@ -149,6 +157,22 @@ impl Opener {
 }
 
 impl Member {
+    /// A member of which only the survey is known.
+    pub fn new(root: &Root, found: FoundMember, survey: Survey) -> Self {
+        let FoundMember { key, mark, labels } = found;
+        let (id, name, source) = (unique_id(), root.name_of(&key).into(), root.source.clone());
+        let (key, versions, is_stale) = (key.into(), None, false.into());
+        Self { id, name, source, key, mark, labels, versions, survey, is_stale }
+    }
+
+    /// Whether its survey holds for as long as a listing gives it this mark.
+    pub fn lasting_mark(&self) -> Option<u64> {
+        let is_one_object = self.survey.version.is_some()
+            || self.versions.as_ref().is_none_or(Versions::is_permanent);
+        // A failure may come from a setting.
+        self.mark.filter(|_| is_one_object && self.survey.contents.failures.is_empty())
+    }
+
     fn readable(
         &self,
         slot: usize,
@@ -157,7 +181,7 @@ impl Member {
     ) -> Result<Arc<Fresh<Readable>>> {
         // Bounds may have their units from their coordinate.
         let inherited = || self.survey.facts[slot].labels.as_ref()?.clock.as_ref()?.parsed();
-        let units = survey::clock(variable, None).map(|(_, units)| units).or_else(inherited);
+        let units = surveying::clock(variable, None).map(|(_, units)| units).or_else(inherited);
         let dates = units.map(|units| variable.labels(true).map(|values| (units, values)));
         let (stored, decoded) = (variable.array().values.clone(), variable.values()?);
         let readable = Readable { stored, decoded, dates: dates.transpose()? };
@@ -166,5 +190,6 @@ impl Member {
 }
 
 fn changed(member: &Member) -> Error {
+    member.is_stale.store(true, Relaxed);
     error!(Changed, "{}: it changed while it was being read; try again", member.name)
 }

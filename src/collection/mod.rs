@@ -1,6 +1,6 @@
 //! Many files or stores as one dataset.
 //!
-//! `search` finds the members, and `survey` reads what each holds. From the surveys alone, `layout`
+//! `search` finds the members, and `surveying` reads what each holds. From the surveys alone, `layout`
 //! places them and `tree` makes the nodes, whose values are joins. This file decides when all that
 //! is done again: one refresh at a time, which no request can cancel.
 
@@ -14,8 +14,10 @@ mod line;
 mod member;
 mod parts;
 mod pattern;
+mod saved;
 mod search;
 mod survey;
+mod surveying;
 mod tree;
 
 use std::collections::HashMap;
@@ -32,7 +34,7 @@ use self::member::Opener;
 use self::search::Root;
 use crate::catalog::{Assembled, Node, Source};
 use crate::dataset::is_lasting;
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Kind, Result, bail, ensure, error};
 use crate::read::Engine;
 use crate::store::{Location, Time, now};
 
@@ -212,15 +214,14 @@ impl Collection {
     async fn refresh(self: Arc<Self>) {
         let (began, clock, collection) = (now(), Instant::now(), self.clone());
         let work = self.definition.opener.engine.run(async move {
-            let Self { definition, index, state, .. } = &*collection;
-            let mut index = index.lock().await;
-            let due = index.look(definition).await?;
-            let looked = Some(Instant::now());
-            state.send_modify(|state| {
-                state.running.iter_mut().for_each(|running| running.looked = looked)
-            });
-            let count = due.len();
-            Ok((index.update(definition, due).await?, count))
+            let mut index = collection.index.lock().await;
+            match collection.look_and_update(&mut index).await {
+                // A member whose attributes are shown was not as it had been surveyed.
+                Err(error) if error.kind() == Kind::Changed => {
+                    collection.look_and_update(&mut index).await
+                }
+                outcome => outcome,
+            }
         });
         let mut work = std::pin::pin!(work);
         let outcome = loop {
@@ -240,6 +241,16 @@ impl Collection {
         let lasts = self.max_age.max(if look > SLOW_LOOK { look * REST } else { Duration::ZERO });
         let last = Refreshed { root: outcome.map(|(root, _)| root), began, ended: now(), lasts };
         self.state.send_replace(CollectionState { last: Some(last), running: None });
+    }
+
+    /// Gives the root, and how many members were opened for it.
+    async fn look_and_update(&self, index: &mut CollectionIndex) -> Result<(Arc<Node>, usize)> {
+        let due = index.look(&self.definition).await?;
+        let (count, looked) = (due.len(), Some(Instant::now()));
+        self.state.send_modify(|state| {
+            state.running.iter_mut().for_each(|running| running.looked = looked)
+        });
+        Ok((index.update(&self.definition, due).await?, count))
     }
 
     /// Tells what has changed since the root was `before`.

@@ -43,6 +43,11 @@ struct PartialMatch {
 }
 
 impl Root {
+    /// What the member at `key` is called.
+    pub fn name_of(&self, key: &str) -> String {
+        join(&self.name, key)
+    }
+
     pub async fn search(&self) -> Result<Vec<FoundMember>> {
         let mut pending =
             vec![PartialMatch { key: String::new(), next: 0, captures: Vec::new(), mark: None }];

@@ -9,7 +9,8 @@ use super::layout::{Arrangement, CollectionLayout, number_type};
 use super::line::gaps;
 use super::member::{Member, Opener};
 use super::parts::{MemberCells, Mode};
-use super::survey::{self, ArrayRole, OpenedMember};
+use super::survey::{ArrayRole, Form};
+use super::surveying::{self, OpenedMember};
 use crate::array::{ArrayInfo, Attributes, DataType, common_type};
 use crate::catalog::{Array, Collected, Node, Overview};
 use crate::dataset::time::{Calendar, spell};
@@ -125,7 +126,7 @@ impl<'a> CollectionTree<'a> {
     fn unlabelled_ordering(&self) -> Option<&(&'a str, NameField)> {
         let CollectionLayout { ordering, axis, lines, table, .. } = &self.layout;
         let (ordering, axis) = (ordering.as_ref()?, axis.as_ref()?);
-        let is_single = |form: &survey::Form| axis.of(form).is_none_or(|n| form.shape[n] == 1);
+        let is_single = |form: &Form| axis.of(form).is_none_or(|n| form.shape[n] == 1);
         let combinations = volume(self.layout.fields.iter().map(|(_, field)| field.len()));
         let fits = table.values().flatten().all(|instance| is_single(instance.form))
             && ordering.1.len().saturating_mul(combinations) == self.layout.order.len() as u64;
@@ -177,7 +178,7 @@ impl<'a> CollectionTree<'a> {
 
         let (mut attributes, mut collected) = (first.attributes().clone(), Collected::default());
         let clock = labels.and_then(|labels| labels.clock.as_deref().cloned());
-        let clock = clock.or_else(|| Some(survey::clock(first, None)?.0));
+        let clock = clock.or_else(|| Some(surveying::clock(first, None)?.0));
         let mut in_common_units = || {
             let (clock, units) = held::common_clock(clock.as_ref())?;
             held::set_clock(&mut attributes, clock);

@@ -258,38 +258,95 @@ fn a_replaced_member_is_never_read_under_its_old_labels() {
     assert_eq!(server.values(""), json!([7, 8, 9, 3]));
 }
 
-#[test]
-fn a_bucket_costs_one_listing_and_the_files_that_are_new_or_read() {
-    let folder = tempfile::tempdir().unwrap();
-    let add = |n: u16| put(folder.path().join(format!("bucket/f{n}.npy")), npy(&[n]));
-    (0..20).for_each(add);
-    let store = MockStore::start(folder.path());
-    let listing = |count: u16| {
-        let keys =
-            (0..count).map(|n| format!("<Contents><Key>f{n}.npy</Key><ETag>{n}</ETag></Contents>"));
-        let page = format!("<ListBucketResult>{}</ListBucketResult>", keys.collect::<String>());
-        store.set(move |seen| match &seen.key[..] {
+/// A bucket of files `f{n}.npy`, each of which holds one number.
+struct Bucket {
+    folder: tempfile::TempDir,
+    store: MockStore,
+}
+
+impl Bucket {
+    fn of(count: u16) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let bucket = Self { store: MockStore::start(folder.path()), folder };
+        (0..count).for_each(|n| bucket.put(n, &[n]));
+        bucket.list(0..count);
+        bucket
+    }
+
+    fn put(&self, n: u16, values: &[u16]) {
+        put(self.folder.path().join(format!("bucket/f{n}.npy")), npy(values));
+    }
+
+    /// Lists a file for each ETag. `f21.npy` takes a minute to read.
+    fn list(&self, etags: impl IntoIterator<Item = u16>) {
+        let key =
+            |(n, etag)| format!("<Contents><Key>f{n}.npy</Key><ETag>{etag}</ETag></Contents>");
+        let keys: String = etags.into_iter().enumerate().map(key).collect();
+        let page = format!("<ListBucketResult>{keys}</ListBucketResult>");
+        self.store.set(move |seen| match &seen.key[..] {
             _ if seen.query.contains("list-type") => {
                 Fault::Answer(200, String::new(), page.clone())
             }
             "bucket/f21.npy" => Fault::Delay(Duration::from_secs(60)),
             _ => Fault::None,
         });
+    }
+
+    fn command(&self, verb: &str, location: &str) -> std::process::Command {
+        let mut command = hyperslab();
+        command.env("AWS_ENDPOINT_URL", &self.store.url).args([verb, location, "--anonymous"]);
+        command
+    }
+
+    /// The files that were asked for since the last call.
+    fn files(&self) -> std::collections::BTreeSet<String> {
+        let seen = self.store.take().into_iter().filter(|seen| seen.query.is_empty());
+        seen.map(|seen| seen.key).collect()
+    }
+}
+
+#[test]
+fn with_a_cache_on_disk_a_restart_opens_only_the_first_member_and_new_ones() {
+    let (bucket, cache) = (Bucket::of(12), tempfile::tempdir().unwrap());
+    let get = |sel: &str| {
+        let mut command = bucket.command("get", "s3://bucket/f{n}.npy");
+        command.args(["--sel", sel, "--cache-dir"]).arg(cache.path());
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let data = serde_json::from_slice::<Value>(&output.stdout).unwrap()["data"].take();
+        (data, bucket.files().into_iter().map(|key| key[7..].to_owned()).collect::<Vec<_>>())
     };
-    listing(20);
-    let mut command = hyperslab();
-    command.env("AWS_ENDPOINT_URL", &store.url);
-    let server = Server::from(command.args([
-        "serve",
-        "data=s3://bucket/f{n}.npy",
-        "--anonymous",
-        "--max-age",
-        "100ms",
-    ]));
-    let files = || {
-        let seen = store.take().into_iter().filter(|seen| seen.query.is_empty());
-        seen.map(|seen| seen.key).collect::<std::collections::BTreeSet<_>>()
-    };
+    assert_eq!(get("7,0").1.len(), 12);
+    assert_eq!(get("5,0"), (json!(5), vec!["f0.npy".into(), "f5.npy".into()]));
+
+    bucket.put(3, &[300]);
+    bucket.put(12, &[12]);
+    bucket.list((0..13).map(|n| if n == 3 { 99 } else { n }));
+    assert_eq!(get("0,0").1, ["f0.npy", "f12.npy", "f3.npy"]);
+    assert_eq!(get("3,0"), (json!(300), vec!["f0.npy".into(), "f3.npy".into()]));
+
+    // The listing has not caught up with these, so their saved surveys are out of date.
+    for n in [4, 0] {
+        std::thread::sleep(Duration::from_millis(1100));
+        bucket.put(n, &[400 + n]);
+        assert_eq!(get(&format!("{n},0")).0, json!(400 + n));
+    }
+    for entry in std::fs::read_dir(cache.path().join("hyperslab-cache")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut bytes = std::fs::read(&path).unwrap();
+        *bytes.last_mut().unwrap() ^= 1;
+        put(path, bytes);
+    }
+    let (value, files) = get("9,0");
+    assert_eq!((value, files.len()), (json!(9), 13));
+}
+
+#[test]
+fn a_bucket_costs_one_listing_and_the_files_that_are_new_or_read() {
+    let bucket = Bucket::of(20);
+    let (add, listing) = (|n| bucket.put(n, &[n]), |count| bucket.list(0..count));
+    let mut command = bucket.command("serve", "data=s3://bucket/f{n}.npy");
+    let (server, files) = (Server::from(command.args(["--max-age", "100ms"])), || bucket.files());
     assert_eq!((shape(&server, ""), files().len()), (json!([20, 1]), 20));
     add(20);
     listing(21);
