@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import numpy as np
 
@@ -18,6 +18,7 @@ def arguments(description: str | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("--hyperslab", required=True, help="the release binary")
+    parser.add_argument("--zarrs", help="the release binary of zarrs-peer")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern for the names of the rows to run")
     return parser.parse_args()
@@ -70,3 +71,15 @@ def milliseconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append((time.perf_counter() - began) * 1000)
     return median(times)
+
+
+def print_leads(tables: dict[str, dict[str, tuple[float, float]]]) -> None:
+    """Prints each row's times, the peer's and then ours, with three columns for each table."""
+    print("| Row |", *(f"{name}: peer, ms | hyperslab | Lead |" for name in tables))
+    for row in next(iter(tables.values())):
+        pairs = (table.get(row) for table in tables.values())
+        cells = (f"{p[0]:.1f} | {p[1]:.1f} | {p[0] / p[1]:.2f}x |" if p else "| | |" for p in pairs)
+        print(f"| {row} |", *cells)
+    for name, table in tables.items():
+        leads = [theirs / ours for theirs, ours in table.values()]
+        print(f"{name}: geometric mean {geometric_mean(leads):.2f}x, worst {min(leads):.2f}x")

@@ -7,15 +7,11 @@ Where both give an array, the two must agree.
 import argparse
 import io
 import json
-import re
-import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache, partial
-from statistics import geometric_mean, median
+from pathlib import Path
 from typing import Any
 
 import anndata
@@ -34,20 +30,11 @@ import xarray
 import zarr
 from PIL import Image
 
-from client import Client, arguments, milliseconds, served
-from servers import slow_store
+from client import Client, arguments
+from side_by_side import Row, command, report
 
 S = np.s_
 SMALL, LARGE = S[200, 100:132, 200:232], S[200:204, :, :]
-
-
-@dataclass
-class Row:
-    name: str
-    peer_name: str
-    target: str
-    peer: Callable[[], object]
-    body: str | None = None
 
 
 def spell(selection: tuple[Any, ...]) -> str:
@@ -271,93 +258,42 @@ def questions(peers: Peers, rng: np.random.Generator) -> Iterator[Row]:
     )
 
 
-def time_both(client: Client, row: Row) -> tuple[float, float]:
-    ours, theirs = client.read(row.target, row.body), row.peer()
-    if isinstance(theirs, np.ndarray):
-        np.testing.assert_allclose(
-            ours.view(theirs.dtype.newbyteorder("<")), theirs.ravel(), rtol=1e-12
-        )
-    return in_turns(row.peer, partial(client.read, row.target, row.body))
-
-
-def in_turns(theirs: Callable[[], object], ours: Callable[[], object]) -> tuple[float, float]:
-    """The median times of both. They take turns, so that the machine's drift touches both."""
-    repeats = 1 if milliseconds(theirs) > 40 else 5
-    rounds = [(milliseconds(theirs, repeats), milliseconds(ours, repeats)) for _ in range(5)]
-    return median(pair[0] for pair in rounds), median(pair[1] for pair in rounds)
-
-
-def whole_clients(
-    args: argparse.Namespace, peers: Peers, client: Client
-) -> Iterator[tuple[str, str, Callable[[], object], Callable[[], object]]]:
+def whole_clients(args: argparse.Namespace, peers: Peers, client: Client) -> Iterator[Row]:
     """Rows in which another program is hyperslab's client, or in which it is the program."""
     view = Peers(f"http://127.0.0.1:{client.port}/v1/zarr/data")
     for size, selection in [("small", SMALL), ("large", S[30:60, :, :])]:
         direct, viewed = (partial(source.read, "regular", selection) for source in (peers, view))
-        yield f"Zarr view, {size}", "TensorStore, directly", direct, viewed
-
-    def run(*command: str) -> Callable[[], object]:
-        return partial(subprocess.run, command, check=True, capture_output=True)
+        yield Row(f"Zarr view, {size}", "TensorStore, directly", viewed, direct)
 
     kvstore = json.dumps(f"{'' if peers.remote else 'file://'}{peers.root}/regular/")
     spec = f"{{'driver': 'zarr3', 'kvstore': {kvstore}}}"
     opened = f"import tensorstore, numpy; a = tensorstore.open({spec}).result(); "
     array = f"{peers.root}/regular"
     with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "slice.npy")
         for size, selection in [("small", SMALL), ("large", S[:120, :, :])]:
-            script = (
-                opened + f"numpy.save('{scratch}/a.npy', a[{spell(selection)}].read().result())"
-            )
-            get = run(
-                args.hyperslab, "get", array, "--sel", spell(selection), "-o", f"{scratch}/b.npy"
-            )
-            yield f"get, {size}", "a TensorStore script", run(sys.executable, "-c", script), get
-    yield (
-        "info",
-        "a TensorStore script",
-        run(sys.executable, "-c", opened + "print(a.schema)"),
-        run(args.hyperslab, "info", array),
-    )
-    yield (
-        "check",
-        "a TensorStore script",
-        run(sys.executable, "-c", opened + "a.read().result()"),
-        run(args.hyperslab, "check", array),
-    )
-
-
-def measure(args: argparse.Namespace, root: str) -> dict[tuple[str, str], tuple[float, float]]:
-    peers, rng, times = Peers(root), np.random.default_rng(args.seed), {}
-    with served(args.hyperslab, root, "--cache-size", "0") as client:
-        for rows in (shapes, formats, outputs, questions):
-            for row in rows(peers, rng):
-                if re.search(args.only, row.name):
-                    times[row.name, row.peer_name] = time_both(client, row)
-        for name, peer_name, theirs, ours in whole_clients(args, peers, client):
-            if re.search(args.only, name):
-                times[name, peer_name] = in_turns(theirs, ours)
-    return times
+            sel = spell(selection)
+            script = opened + f"numpy.save('{output}', a[{sel}].read().result())"
+            peer = command(sys.executable, "-c", script, output=output)
+            flags = ["--sel", sel, "-o", str(output)]
+            get = command(args.hyperslab, "get", array, *flags, output=output)
+            yield Row(f"get, {size}", "a TensorStore script", get, peer)
+    for verb, script in [("info", "print(a.schema)"), ("check", "a.read().result()")]:
+        peer = command(sys.executable, "-c", opened + script)
+        yield Row(verb, "a TensorStore script", command(args.hyperslab, verb, array), peer)
 
 
 def main() -> None:
     args = arguments(__doc__)
-    warnings.simplefilter("ignore")
+
+    def rows(root: str, client: Client) -> Iterator[Row]:
+        peers, rng = Peers(root), np.random.default_rng(args.seed)
+        for some in (shapes, formats, outputs, questions):
+            yield from some(peers, rng)
+        yield from whole_clients(args, peers, client)
+
     icechunk.set_logs_filter("error")
-    with slow_store(args.data, delay_ms=20) as url:
-        local, remote = measure(args, str(args.data)), measure(args, url)
-    print(
-        "| Row | Peer | Local: peer, ms | hyperslab | Lead | Remote: peer, ms | hyperslab | Lead |"
-    )
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
-    for row in local:
-        cells = [
-            f"{theirs:.1f} | {ours:.1f} | {theirs / ours:.1f}x"
-            for theirs, ours in (local[row], remote[row])
-        ]
-        print(f"| {' | '.join([*row, *cells])} |")
-    for name, times in [("local", local), ("remote", remote)]:
-        leads = [theirs / ours for theirs, ours in times.values()]
-        print(f"{name}: geometric mean {geometric_mean(leads):.2f}x, worst {min(leads):.2f}x")
+    report(args, args.data, rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""First reads with default settings, fairness, and how time and memory grow with the job."""
+"""Fairness, and how time and memory grow with the job."""
 
 import argparse
 import json
@@ -9,14 +9,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from random import Random
 from statistics import median, quantiles
 
 import psutil
 
-import contenders
 from client import Client, arguments, milliseconds, served
-from workloads import LOCAL
 
 SMALL_BUDGET = ("--working-memory", "256MiB", "--cache-size", "0")
 
@@ -41,27 +38,6 @@ def write_array(folder: Path, shape: list[int], grid: list[object], **members: o
         "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}],
     }
     (folder / "zarr.json").write_text(json.dumps(document | members))
-
-
-def first_reads(args: argparse.Namespace, _: Path) -> None:
-    """Each read meets a new server that, like the peers, has run before: on another source."""
-    root = str(args.data)
-    peers = [contenders.tensorstore_library(root), contenders.zarr_python_library(root)]
-    print(f"{'first read, ms':22}{'best peer':>12}{'hyperslab':>12}")
-    for work in LOCAL:
-        rng, ours = Random(f"{args.seed} {work.name}"), []
-        selections = [work.draw(rng) for _ in range(3)]
-        for selection in selections:
-            with served(args.hyperslab, args.data, f"other={args.data}") as client:
-                target = f"slice/{work.array}?format=raw&sel={contenders.spelled(selection)}"
-                Client(client.port, "other").read(target)
-                client.read(f"nodes/{work.array}")
-                ours.append(milliseconds(partial(client.read, target)))
-        readers = [reader for peer in peers if (reader := peer(work))]
-        best = min(
-            median(milliseconds(partial(read, sel), 3) for sel in selections) for read in readers
-        )
-        print(f"{work.name:22}{best:12.2f}{median(ours):12.2f}", flush=True)
 
 
 def stream_until(port: int, deadline: float) -> None:
@@ -134,7 +110,7 @@ def metadata(args: argparse.Namespace, scratch: Path) -> None:
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    for part in (first_reads, fairness, growth, metadata):
+    for part in (fairness, growth, metadata):
         if re.search(options.only, part.__name__):
             with tempfile.TemporaryDirectory() as folder:
                 part(options, Path(folder))
