@@ -38,13 +38,20 @@ pub enum Kind {
 }
 
 /// A failure, with a sentence for the person who made the request.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{detail}")]
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: Kind,
     detail: String,
     denied: bool,
 }
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.detail)
+    }
+}
+
+impl std::error::Error for Error {}
 
 impl Error {
     pub(crate) fn new(kind: Kind, detail: String) -> Self {

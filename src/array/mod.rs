@@ -11,6 +11,7 @@ mod layout;
 mod number;
 mod piece;
 mod slab;
+pub mod spelling;
 mod swap;
 #[cfg(test)]
 mod tests;

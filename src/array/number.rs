@@ -1,5 +1,7 @@
 //! The real number types behind one trait, so that arithmetic on elements is written once.
 
+use std::ops::Add;
+
 use half::{bf16, f16};
 
 /// An integer or a float, stored little-endian at any alignment.
@@ -40,7 +42,7 @@ pub fn numbers<T: Number>(bytes: &[u8]) -> impl ExactSizeIterator<Item = T> + Cl
 }
 
 macro_rules! primitives {
-    ($float:literal, $plus:path, $($type:ty),+) => {$(
+    ($float:literal, $plus:ident, $($type:ty),+) => {$(
         impl Number for $type {
             const FLOAT: bool = $float;
 
@@ -53,13 +55,13 @@ macro_rules! primitives {
             #[inline]
             fn from_i128(value: i128) -> Self { value as Self }
             #[inline]
-            fn plus(self, other: Self) -> Self { $plus(&self, &other) }
+            fn plus(self, other: Self) -> Self { self.$plus(other) }
         }
     )+};
 }
 
-primitives!(false, num_traits::WrappingAdd::wrapping_add, i8, i16, i32, i64, u8, u16, u32, u64);
-primitives!(true, std::ops::Add::add, f32, f64);
+primitives!(false, wrapping_add, i8, i16, i32, i64, u8, u16, u32, u64);
+primitives!(true, add, f32, f64);
 
 macro_rules! halves {
     ($($type:ty),+) => {$(

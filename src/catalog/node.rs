@@ -101,9 +101,10 @@ impl Node {
         is_alike.then(|| now.shape != then.shape)
     }
 
-    /// Whether its children lie inside a file, and not at keys of the source.
+    /// Whether its children lie inside a file or a repository, and not at keys of the source.
     pub(super) fn is_in_file(&self, source: &super::Source) -> bool {
         match &self.description.content {
+            Content::Folder { .. } if self.description.format == "icechunk" => true,
             Content::Folder { store, .. } => store.name("") != source.store.name(""),
             Content::Tree(_) | Content::Array { .. } | Content::Joined(_) => true,
         }

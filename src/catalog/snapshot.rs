@@ -255,7 +255,7 @@ impl OpenedNodes {
         let Ok(source) = self.catalog.source(path) else { return false };
         for (end, _) in path.rmatch_indices('/') {
             let Ok(group) = self.catalog.node(&path[..end], 0).await else { continue };
-            if group.value.is_in_file(source) || group.value.description.format == "icechunk" {
+            if group.value.is_in_file(source) {
                 return true;
             }
         }

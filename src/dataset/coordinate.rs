@@ -10,12 +10,11 @@ use super::time::duration::Duration;
 use super::time::{self, Calendar, HOUR, Units};
 use super::{Dimension, Implied, Role, Variable, cf};
 use crate::array::time::NAT;
-use crate::array::{DataType, Number, Slab, numbers, varlen, with_number};
+use crate::array::{DataType, Number, Slab, numbers, spelling, varlen, with_number};
 use crate::error::{Result, error};
 use crate::format::unique_id;
 use crate::grid::Take;
 use crate::memory::Buffer;
-use crate::output::element;
 use crate::read::Reading;
 
 /// About what one label takes beside its element, while it is read and made ready for search.
@@ -315,12 +314,12 @@ impl Coordinate {
 
     /// The label at `index`, as JSON shows it.
     pub fn value(&self, index: u64) -> Result<Value> {
-        element::value(&self.dtype, self.element(index), &self.slab.heap)
+        spelling::value(&self.dtype, self.element(index), &self.slab.heap)
     }
 
     /// The same as text.
     pub fn text(&self, index: u64) -> Result<String> {
-        match element::text(&self.dtype, self.element(index), &self.slab.heap)? {
+        match spelling::text(&self.dtype, self.element(index), &self.slab.heap)? {
             Some(text) => Ok(text),
             None => Ok(self.value(index)?.to_string().replace('"', "")),
         }

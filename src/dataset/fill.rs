@@ -26,12 +26,10 @@ impl Fill {
         if let Some(collected) = &node.collected {
             return certain(collected.fills.clone());
         }
-        // In Zarr v2 a mask says only that `fill_value` is not null: xarray's place for `_FillValue`.
         let is_declared = match &array.mask {
-            Some(Mask::Value(element)) if format != "zarr2" => {
-                return certain(vec![element.to_vec()]);
-            }
-            mask => matches!(mask, Some(Mask::Value(_))),
+            Some(Mask::Value(element)) => return certain(vec![element.to_vec()]),
+            Some(Mask::DeclaredFill) => true,
+            Some(Mask::Array(_)) | None => false,
         };
         let has_own = attributes.get("_FillValue").is_some_and(|value| !value.is_null());
         if has_own

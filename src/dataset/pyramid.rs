@@ -25,11 +25,11 @@ pub struct Pyramid {
     /// The path of its group.
     pub path: String,
     /// From the finest to the coarsest.
-    pub levels: Vec<Level>,
+    pub levels: Vec<PyramidLevel>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Level {
+pub struct PyramidLevel {
     pub path: String,
     pub shape: Vec<u64>,
     /// The size of an element along each axis, in that axis's units.
@@ -226,7 +226,7 @@ pub async fn of(snapshot: &Snapshot, path: &str, node: &Node) -> Result<Option<P
     let shapes = complete(snapshot, group, &mut image).await?;
     let level = |((path, placement), shape): ((String, Option<Placement>), Vec<u64>)| {
         let Placement { scale, translation } = placement?;
-        Some(Level { path: join(group, &path), shape, scale, translation })
+        Some(PyramidLevel { path: join(group, &path), shape, scale, translation })
     };
     let levels: Vec<_> = image.levels.into_iter().zip(shapes).filter_map(level).collect();
     Ok((!levels.is_empty()).then(|| Pyramid { path: group.into(), levels }))

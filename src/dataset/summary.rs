@@ -6,11 +6,10 @@ use serde_json::Value;
 use super::pyramid::{self, Pyramid};
 use super::time::Units;
 use super::{Dimension, LabelKeys, Role, Variable, is_lasting, unless_unreadable};
-use crate::array::{Attributes, DataType};
+use crate::array::{Attributes, DataType, spelling};
 use crate::catalog::Snapshot;
 use crate::error::{Kind, Result};
 use crate::grid::Pick;
-use crate::output::element;
 
 /// Members that do not apply are left out.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -73,7 +72,7 @@ pub struct AxisSummary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calendar: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub coordinate: Option<Extent>,
+    pub coordinate: Option<LabelRange>,
     /// Why its labels cannot be read or searched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -81,7 +80,7 @@ pub struct AxisSummary {
 
 /// An axis's labels. Those of an empty axis have no ends, and text has no `min` or `max`.
 #[derive(Serialize, utoipa::ToSchema)]
-pub struct Extent {
+pub struct LabelRange {
     /// The array that holds them. An image's metadata may imply them instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
@@ -120,7 +119,7 @@ impl Summary {
             decoding
                 .missing
                 .iter()
-                .map(|element| element::value(&decoding.source, element, &[]))
+                .map(|element| spelling::value(&decoding.source, element, &[]))
                 .collect()
         };
         let values: Vec<_> = decoding.map_or(Ok(Vec::new()), shown)?;
@@ -184,7 +183,7 @@ impl AxisSummary {
         let Some((coordinate, outer)) = found else { return Ok(()) };
         let label = |index: Option<u64>| index.map(|index| coordinate.value(index)).transpose();
         let (ends, edge) = (coordinate.ends, |n| (outer.len() > 0).then(|| outer.get(n)));
-        self.coordinate = Some(Extent {
+        self.coordinate = Some(LabelRange {
             path: labels.map(|labels| labels.path.clone()),
             bounds: dimension.bounds().map(|bounds| bounds.path.clone()),
             dtype: coordinate.dtype.to_string(),

@@ -110,6 +110,9 @@ impl Description {
 pub enum Mask {
     /// Those equal to this little-endian element.
     Value(Arc<[u8]>),
+    /// Perhaps those equal to the fill value, which Zarr v2 has declared. That is xarray's place for
+    /// `_FillValue`, but other writers mean nothing by it.
+    DeclaredFill,
     /// Those where this array, of the same shape, is not zero.
     Array(Arc<Chunked>),
 }

@@ -16,12 +16,13 @@ use super::parameters::{Page, Parameters};
 use super::problem::Problems;
 use super::respond::Reply;
 use crate::array::Attributes;
+use crate::array::spelling;
 use crate::catalog::{Children, Node, Overview, Snapshot};
 use crate::dataset::pyramid::{self, Pyramid};
 use crate::dataset::{Summary, Variable, cf, is_variable, unless_unreadable};
 use crate::error::{Result, error};
 use crate::format::zarr::grid::spell;
-use crate::output::{element, npy};
+use crate::output::npy;
 
 /// How long the list of sources waits for any one of them.
 const SOURCE_PATIENCE: Duration = Duration::from_secs(3);
@@ -138,7 +139,7 @@ impl ArrayDetails {
             stored_dtype: info.dtype.to_string(),
             numpy_dtype: dtype.numpy().or_else(|| npy::descr(dtype)),
             dims: variable.dims.clone(),
-            fill_value: element::value(&info.dtype, &info.fill[..info.dtype.size()], &info.fill)?,
+            fill_value: spelling::value(&info.dtype, &info.fill[..info.dtype.size()], &info.fill)?,
             chunk_shapes: array.grid.iter().map(spell).collect(),
             subchunk_shapes: array.subchunks.clone(),
             codecs: array.codecs.clone(),

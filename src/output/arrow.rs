@@ -13,10 +13,9 @@ use arrow_buffer::{BooleanBuffer, Buffer};
 use arrow_ipc::writer::{StreamEncoder, StreamWriter};
 use arrow_schema::{ArrowError, Field, Schema, SchemaRef};
 
-use super::element;
 use super::table::{Rows, Series, Table};
 use crate::array::time::{NAT, TimeUnit};
-use crate::array::{DataType, numbers, varlen};
+use crate::array::{DataType, numbers, spelling, varlen};
 use crate::dataset::is_blank;
 use crate::error::{Error, Result, ensure, error};
 
@@ -183,8 +182,8 @@ fn binary(dtype: &DataType, cells: &[u8], heap: &[u8]) -> Result<BinaryBuilder> 
         let bytes: Cow<[u8]> = match dtype {
             DataType::String | DataType::Bytes => varlen::resolve(cell, heap).into(),
             DataType::Raw(_) => cell.into(),
-            DataType::PaddedBytes(_) => element::unpadded(cell).into(),
-            _ => element::text(dtype, cell, heap)?.unwrap_or_default().into_bytes().into(),
+            DataType::PaddedBytes(_) => spelling::unpadded(cell).into(),
+            _ => spelling::text(dtype, cell, heap)?.unwrap_or_default().into_bytes().into(),
         };
         ensure!(
             builder.values_slice().len() + bytes.len() <= i32::MAX as usize,

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::element;
 use super::table::{Rows, Series, Table};
-use crate::array::{DataType, Number, with_number};
+use crate::array::{DataType, Number, spelling, with_number};
 use crate::error::Result;
 use crate::memory::MIB;
 
@@ -16,10 +15,10 @@ type WriteCell = fn(&DataType, &[u8], &[u8], &mut Vec<u8>) -> Result<()>;
 
 fn cell_writer(dtype: &DataType) -> WriteCell {
     if *dtype == DataType::Bool {
-        return element::any;
+        return spelling::any;
     }
     with_number!(dtype, T => number::<T>, else |dtype, bytes, heap, out| {
-        text(&element::text(dtype, bytes, heap)?.unwrap_or_default(), out);
+        text(&spelling::text(dtype, bytes, heap)?.unwrap_or_default(), out);
         Ok(())
     })
 }
@@ -27,7 +26,7 @@ fn cell_writer(dtype: &DataType) -> WriteCell {
 fn number<T: Number>(_: &DataType, bytes: &[u8], _: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let number = T::read(bytes);
     match number.to_f64() {
-        float if !T::FLOAT || float.is_finite() => element::digits(number, out),
+        float if !T::FLOAT || float.is_finite() => spelling::digits(number, out),
         f64::INFINITY => out.extend_from_slice(b"inf"),
         f64::NEG_INFINITY => out.extend_from_slice(b"-inf"),
         _ => out.extend_from_slice(b"NaN"),

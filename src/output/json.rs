@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::table::UniqueNames;
-use super::{Column, Encoder, Framing, Header, Labels, element};
-use crate::array::{DataType, Number, Slab, with_number};
+use super::{Column, Encoder, Framing, Header, Labels};
+use crate::array::{DataType, Number, Slab, spelling, with_number};
 use crate::error::{Result, ensure};
 use crate::grid::volume;
 
@@ -33,11 +33,11 @@ pub fn coords(columns: &[Column]) -> Result<Vec<u8>> {
     let mut names = UniqueNames::default();
     for Column { name, axis, pick, labels } in columns {
         let Labels::Values { dtype, slab } = labels else { continue };
-        element::string(&names.claim(name), &mut out);
+        spelling::string(&names.claim(name), &mut out);
         out.extend_from_slice(if axis.is_some() { b":[" } else { b":" });
         for n in 0..pick.len() {
             let label = &slab.values[pick.get(n) as usize * dtype.size()..][..dtype.size()];
-            element::any(dtype, label, &slab.heap, &mut out)?;
+            spelling::any(dtype, label, &slab.heap, &mut out)?;
             out.push(b',');
         }
         out.pop_if(|last| *last == b',');
@@ -94,14 +94,14 @@ impl Lists {
     ) -> Result<()> {
         let any = |out: &mut Vec<u8>| {
             self.write(values, position, out, |bytes, out| {
-                element::any(&self.dtype, bytes, heap, out)
+                spelling::any(&self.dtype, bytes, heap, out)
             })
         };
         if self.dtype == DataType::Bool {
             return any(out);
         }
         with_number!(self.dtype, T => self.write(values, position, out, |bytes, out| {
-            element::number(T::read(bytes), out);
+            spelling::number(T::read(bytes), out);
             Ok(())
         }), else any(out))
     }

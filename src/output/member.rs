@@ -3,8 +3,8 @@
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-use super::{Column, Labels, element};
-use crate::array::{Attributes, DataType, Slab, varlen};
+use super::{Column, Labels};
+use crate::array::{Attributes, DataType, Slab, spelling, varlen};
 use crate::error::{Result, ensure};
 use crate::memory::{Buffer, Permit, overloaded};
 use crate::read::{Engine, Plan};
@@ -74,7 +74,7 @@ impl OutputArray {
                 match self.dtype {
                     DataType::Bytes => texts.bytes.extend(varlen::resolve(bytes, &slab.heap)),
                     _ => {
-                        let text = element::text(&self.dtype, bytes, &slab.heap)?;
+                        let text = spelling::text(&self.dtype, bytes, &slab.heap)?;
                         texts.bytes.extend(text.unwrap_or_default().bytes());
                     }
                 }

@@ -5,7 +5,6 @@ mod arrow;
 pub mod colormap;
 mod column;
 mod csv;
-pub mod element;
 mod encoders;
 mod entries;
 pub mod json;

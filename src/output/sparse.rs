@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::table::{self, Heading, Rows, Table};
-use super::{BLOCK_BYTES, Column, Entries, Format, Header, element, json, npz};
-use crate::array::{DataType, Number, numbers, with_number};
+use super::{BLOCK_BYTES, Column, Entries, Format, Header, json, npz};
+use crate::array::{DataType, Number, numbers, spelling, with_number};
 use crate::error::{Result, bail, ensure};
 
 /// Makes one part of an answer.
@@ -84,7 +84,7 @@ impl SparseResult {
             NotAcceptable,
             "the elements that are not stored are {}, which this format would turn into 0; \
              use format=json, which has fill_value, or leave out sparse=true",
-            element::value(dtype, fill, &[])?
+            spelling::value(dtype, fill, &[])?
         );
         Ok(())
     }
@@ -136,7 +136,7 @@ impl SparseResult {
     fn json(self: &Arc<Self>, columns: Option<&[Column]>) -> Result<Vec<WriteTask>> {
         let mut head = json::opening(&self.header, columns)?;
         head.extend_from_slice(b",\"fill_value\":");
-        element::any(&self.header.dtype, &self.fill, &[], &mut head)?;
+        spelling::any(&self.header.dtype, &self.fill, &[], &mut head)?;
         head.extend_from_slice(b",\"indices\":[");
         let mut jobs = vec![literal(head)];
         for (n, &axis) in self.kept.iter().enumerate() {

@@ -5,13 +5,14 @@ use futures::{StreamExt, TryFutureExt, stream};
 
 use super::subset::{Subset, portable};
 use super::{LabelOrigin, Query, Request, ResultCoordinate, picture, sparse, variables};
+use crate::array::spelling;
 use crate::catalog::Snapshot;
 use crate::dataset::{cf, optional, unless_unreadable};
 use crate::error::{Result, bail, ensure};
 use crate::output::table::{self, Heading};
 use crate::output::{
     ArrayContent, Body, Encoders, Format, Framing, Header, Labels, OutputArray, Picture, Style,
-    archive, element, json, netcdf, records, started,
+    archive, json, netcdf, records, started,
 };
 use crate::read::Plan;
 
@@ -69,7 +70,9 @@ impl Answer {
             variables::checked_work(snapshot, queries)?;
         }
         let (length, body) = match format {
-            _ if is_sparse => (None, sparse::body(snapshot.reading(), first, format).await?),
+            Format::Json | Format::Csv | Format::Arrow | Format::Npz if is_sparse => {
+                (None, sparse::body(snapshot.reading(), first, format).await?)
+            }
             Format::Raw | Format::Npy => {
                 bail!(
                     BadRequest,
@@ -220,7 +223,7 @@ async fn json_of_several(snapshot: &Snapshot, queries: &[(String, Query)]) -> Re
     let mut expected = 0;
     for (name, query) in queries {
         let mut framing = json::framing(&query.header, None)?;
-        element::string(name, &mut before);
+        spelling::string(name, &mut before);
         before.extend(format!(":{{\"units\":{},", serde_json::json!(query.units())).bytes());
         framing.head.splice(..1, std::mem::replace(&mut before, b",".into()));
         let (item, each) = (

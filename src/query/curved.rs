@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use rstar::RTree;
-use rstar::primitives::GeomWithData;
-
+use super::nearest::{NearestTree, Vector};
 use crate::array::{Number, numbers, with_number};
 use crate::dataset::Companion;
 use crate::error::{Result, bail, ensure, error, excerpt};
@@ -17,8 +15,6 @@ const CELL_BYTES: u64 = 96;
 const REACH: f64 = 0.75;
 /// About what storing degrees as `float32` moves them by.
 const ROUNDING: f64 = 2e-5;
-
-type Vector = [f64; 3];
 
 fn on_sphere([latitude, longitude]: [f64; 2]) -> Vector {
     let (north, east) = (latitude.to_radians().sin_cos(), longitude.to_radians().sin_cos());
@@ -43,7 +39,7 @@ pub struct CurvedGrid {
     /// The latitude and longitude of each cell, in C order. A missing one is NaN.
     places: Vec<[f64; 2]>,
     /// Each distinct place, with its first cell.
-    tree: RTree<GeomWithData<Vector, u64>>,
+    tree: NearestTree,
 }
 
 /// What two terms of `at` select.
@@ -86,11 +82,12 @@ impl CurvedGrid {
             if !(place[0].abs() <= 90.0 + ROUNDING && place[1].abs() <= 720.0) {
                 *place = [f64::NAN; 2];
             } else if seen.insert(place.map(f64::to_bits)) {
-                cells.push(GeomWithData::new(on_sphere(*place), cell));
+                cells.push(cell);
             }
         }
         drop(seen);
-        Self { shape, places, tree: RTree::bulk_load(cells) }
+        let on_sphere = |cell: u64| (on_sphere(places[cell as usize]), cell);
+        Self { shape, tree: NearestTree::new(cells.into_iter().map(on_sphere)), places }
     }
 
     /// The latitude and longitude of a cell.
@@ -124,9 +121,9 @@ impl CurvedGrid {
         let (latitude, longitude) = (latitude?, longitude?);
         ensure!((-90.0..=90.0).contains(&latitude), BadRequest, "a latitude lies from -90 to 90");
         let point = on_sphere([latitude, longitude]);
-        let nearest = self.tree.nearest_neighbor(point);
+        let nearest = self.tree.nearest(point);
         let number =
-            nearest.ok_or_else(|| error!(BadRequest, "the grid has only missing places"))?.data;
+            nearest.ok_or_else(|| error!(BadRequest, "the grid has only missing places"))?;
         let cell = [number / self.shape[1], number % self.shape[1]];
         let [north, east] = self.place(cell);
         ensure!(

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::{POINT, Query, Reduction, groups};
-use crate::array::{Attributes, DataType, Number, with_number};
+use crate::array::{Attributes, DataType, Number, spelling, with_number};
 use crate::dataset::time::{self, Calendar, SECOND};
 use crate::dataset::{Companion, Coordinate, Dimension, Role, Variable, cf, is_lasting};
 use crate::error::{Kind, Result};
 use crate::grid::Pick;
 use crate::memory::Buffer;
-use crate::output::{Column, Format, Labels, element};
+use crate::output::{Column, Format, Labels};
 
 /// They say what labels are, and stay true of labels that are made from those.
 const NAMING: [&str; 5] = ["standard_name", "long_name", "units", "axis", "positive"];
@@ -149,7 +149,7 @@ impl ResultCoordinate {
     /// The first label, if it is a number, as JSON spells it.
     pub(super) fn first_text(&self) -> String {
         let Labels::Values { dtype, slab } = &self.column.labels else { return String::new() };
-        let value = element::value(dtype, &slab.values[..dtype.size()], &[]);
+        let value = spelling::value(dtype, &slab.values[..dtype.size()], &[]);
         value.map_or(String::new(), |value| value.to_string())
     }
 

@@ -8,6 +8,7 @@ mod curved;
 mod description;
 mod groups;
 mod labels;
+mod nearest;
 mod orientation;
 mod picture;
 mod points;

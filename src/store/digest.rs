@@ -4,9 +4,9 @@ use std::hash::{Hash, Hasher};
 
 /// A digest that is the same in every process of this version.
 pub fn digest(value: impl Hash) -> u128 {
-    struct Wide(Vec<u8>);
+    struct Collected(Vec<u8>);
 
-    impl Hasher for Wide {
+    impl Hasher for Collected {
         fn write(&mut self, bytes: &[u8]) {
             self.0.extend_from_slice(bytes);
         }
@@ -16,7 +16,7 @@ pub fn digest(value: impl Hash) -> u128 {
         }
     }
 
-    let mut hasher = Wide(Vec::with_capacity(256));
+    let mut hasher = Collected(Vec::with_capacity(256));
     (env!("CARGO_PKG_VERSION"), value).hash(&mut hasher);
     twox_hash::XxHash3_128::oneshot(&hasher.0)
 }

@@ -53,7 +53,7 @@ pub fn field(records: &Description, name: &str) -> Result<Option<Description>> {
             Some(Mask::Array(flags))
         }
         // One field cannot tell whether its whole record is the missing one.
-        Some(Mask::Value(_)) => return Ok(None),
+        Some(Mask::Value(_) | Mask::DeclaredFill) => return Ok(None),
     };
     let content = Content::Array { chunked: column, mask };
     Ok(Some(Description { format: FORMAT, attributes: Attributes::new(), content }))

@@ -118,13 +118,13 @@ async fn resolve_v1(probe: &Probe, root: &str, revision: &Revision) -> Result<Sn
 /// The URL prefix of each named container of virtual chunks.
 fn containers(info: &RepoInfo) -> HashMap<String, String> {
     #[derive(Deserialize)]
-    struct Container {
+    struct VirtualContainer {
         name: Option<String>,
         url_prefix: String,
     }
     #[derive(Deserialize)]
     struct Config {
-        virtual_chunk_containers: Option<HashMap<String, Container>>,
+        virtual_chunk_containers: Option<HashMap<String, VirtualContainer>>,
     }
     // Only a chunk that names a container needs these, and it fails if its own is missing.
     let all = info.config::<Config>().ok().flatten().and_then(|it| it.virtual_chunk_containers);

@@ -43,7 +43,7 @@ pub fn array(
     let names = names.flatten().or_else(|| nczarr::dims(document, &attributes));
     // What a declared fill value means is for `dataset` to say. VirtualiZarr's default is zero.
     let is_default = document.contains_key("attributes") && info.fill.iter().all(|&byte| byte == 0);
-    let mask = (fill_value.is_some() && !is_default).then(|| Mask::Value(info.fill.clone()));
+    let mask = (fill_value.is_some() && !is_default).then_some(Mask::DeclaredFill);
     if let Some(names) = names.filter(|names| names.len() == rank) {
         info.dims = names;
     }

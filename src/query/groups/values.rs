@@ -7,11 +7,11 @@ use foldhash::HashMap;
 
 use super::{Coded, Listed, Tables};
 use crate::array::time::NAT;
-use crate::array::{DataType, Number, Slab, with_number};
+use crate::array::{DataType, Number, Slab, spelling, with_number};
 use crate::dataset::LabelKeys;
 use crate::error::{Result, bail, ensure};
 use crate::grid::{Pick, Selection};
-use crate::output::{Labels, element};
+use crate::output::Labels;
 use crate::query::axes::Named;
 use crate::query::description::{ResultCoordinate, naming};
 use crate::query::reduce::{MOST_GROUPS, NO_GROUP, ranked};
@@ -60,7 +60,7 @@ fn by_element(
             |bytes| Some(i64::read(bytes)).filter(|&n| n != NAT).map(Into::into)
         }
         _ => with_number!(dtype, T => number_key::<T>, else {
-            let text = |bytes| match element::text(dtype, bytes, &slab.heap)? {
+            let text = |bytes| match spelling::text(dtype, bytes, &slab.heap)? {
                 Some(text) => Ok(Some(text).filter(|text| !(is_nullable && text.is_empty()))),
                 None => bail!(BadRequest, "values of type {dtype} do not form groups"),
             };

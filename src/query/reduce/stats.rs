@@ -13,10 +13,11 @@ use super::sums::{FloatSpread, IntegerSpread, NarrowSpread, Spread};
 use super::tally::BATCH;
 use super::ticks::Ticks;
 use super::{FLOAT_LANES, LANES, countable, not_real};
-use crate::array::{DataType, Number, Piece, Sink, SparsePiece, batch, numbers, with_number};
+use crate::array::{
+    DataType, Number, Piece, Sink, SparsePiece, batch, numbers, spelling, with_number,
+};
 use crate::error::Result;
 use crate::format::json::float;
-use crate::output::element;
 use crate::query::Query;
 use crate::read::{Reading, Work};
 
@@ -169,7 +170,7 @@ impl<T: Number, S: Spread> StatsSink for Surveyor<T, S> {
             Some(number) => {
                 let integer = number.to_i128();
                 let dtype = if integer < 0 { DataType::Int64 } else { DataType::UInt64 };
-                element::value(&dtype, &(integer as u64).to_le_bytes(), &[])
+                spelling::value(&dtype, &(integer as u64).to_le_bytes(), &[])
             }
         };
         let count = all.spread.count();

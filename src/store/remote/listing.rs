@@ -63,24 +63,11 @@ impl ListedKey {
 /// What lies directly below `folder` and begins with `stem`, or `None` if the store does not let us list.
 pub async fn entries(client: &Client, folder: &Path, stem: &str) -> Result<Option<Vec<Marked>>> {
     let mut entries = Vec::new();
-    let is_listed = visit(client, folder, stem, Some("/"), |entry| entries.push(entry)).await?;
-    Ok(is_listed.then_some(entries))
-}
-
-/// Shows `visitor` what lies below `folder`: without a delimiter, every file at any depth, by its
-/// relative path. Returns whether the store lets us list.
-async fn visit(
-    client: &Client,
-    folder: &Path,
-    stem: &str,
-    delimiter: Option<&'static str>,
-    mut visitor: impl FnMut(Marked),
-) -> Result<bool> {
     let prefix = if folder.is_root() { String::new() } else { format!("{folder}/") };
     let (start, mut token) = (format!("{prefix}{stem}"), None);
     for _ in 0..MOST_PAGES {
-        let ask = Ask::Page { prefix: &start, delimiter, token: token.as_deref() };
-        let Some(mut page) = client.retry(|| fetch(client, &ask)).await? else { return Ok(false) };
+        let ask = Ask::Page { prefix: &start, token: token.as_deref() };
+        let Some(mut page) = client.retry(|| fetch(client, &ask)).await? else { return Ok(None) };
         let next = std::mem::take(&mut page.next);
         let ListingPage { files, folders, .. } = page.inner.take().map_or(page, |inner| *inner);
         let files = files.iter().map(|key| (Some(key.text.as_str()), false, key.mark()));
@@ -90,11 +77,11 @@ async fn visit(
             if let Some(name) = key.and_then(|key| key.strip_prefix(&prefix))
                 && Path::parse(name).is_ok_and(|path| !path.is_root() && path.as_ref() == name)
             {
-                visitor((Entry { name: name.into(), is_folder }, mark));
+                entries.push((Entry { name: name.into(), is_folder }, mark));
             }
         }
         if next.is_empty() {
-            return Ok(true);
+            return Ok(Some(entries));
         }
         ensure!(token.as_ref() != Some(&next), StoreFailed, "the store's listing does not advance");
         token = Some(next);

@@ -34,7 +34,7 @@ use crate::store::{Location, StoreOptions};
 /// What a store is asked for.
 pub enum Ask<'a> {
     Object { path: &'a Path, head: bool, range: Option<GetRange>, if_match: Option<&'a str> },
-    Page { prefix: &'a str, delimiter: Option<&'static str>, token: Option<&'a str> },
+    Page { prefix: &'a str, token: Option<&'a str> },
 }
 
 pub enum Signer {
@@ -180,8 +180,8 @@ async fn cloud_request(bucket: &dyn Bucket, ask: &Ask<'_>) -> Result<Request> {
             let options = GetOptions { head, range, if_match, extensions, ..Default::default() };
             bucket.get_opts(path, options).await.err()
         }
-        Ask::Page { prefix, delimiter, token } => {
-            let (delimiter, page_token) = (delimiter.map(Into::into), token.map(Into::into));
+        Ask::Page { prefix, token } => {
+            let (delimiter, page_token) = (Some("/".into()), token.map(Into::into));
             let options =
                 PaginatedListOptions { delimiter, page_token, extensions, ..Default::default() };
             bucket.list_paginated(Some(prefix).filter(|it| !it.is_empty()), options).await.err()

@@ -10,12 +10,12 @@ use futures::{StreamExt, TryFutureExt, stream};
 
 use super::variable::{DapType, DapVariable};
 use crate::array::time::NAT;
-use crate::array::{DataType, Number, Slab, numbers, varlen, with_number};
+use crate::array::{DataType, Number, Slab, numbers, spelling, varlen, with_number};
 use crate::catalog::Snapshot;
 use crate::error::{Result, ensure, excerpt};
 use crate::grid::Selection;
+use crate::output::Encoder;
 use crate::output::{Body, Encoders};
-use crate::output::{Encoder, element};
 use crate::read::Plan;
 
 /// `head`, then each selection. Nothing is read until the body is polled.
@@ -160,9 +160,9 @@ fn text<'a>(
     heap: &'a [u8],
 ) -> Result<std::borrow::Cow<'a, [u8]>> {
     Ok(match dtype {
-        DataType::PaddedBytes(_) => element::unpadded(element).into(),
+        DataType::PaddedBytes(_) => spelling::unpadded(element).into(),
         DataType::Utf32(_) => {
-            element::text(dtype, element, heap)?.unwrap_or_default().into_bytes().into()
+            spelling::text(dtype, element, heap)?.unwrap_or_default().into_bytes().into()
         }
         _ => varlen::resolve(element, heap).into(),
     })

@@ -4,10 +4,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
-use crate::array::{DataType, Field, Number, varlen, with_number};
+use crate::array::{DataType, Field, Number, spelling, varlen, with_number};
 use crate::error::{Result, ensure};
 use crate::format::json::float;
-use crate::output::{element, item_names};
+use crate::output::item_names;
 
 /// The most fields in a record, counting each item of a field that is an array.
 const MOST_FIELDS: u64 = 1 << 16;
@@ -63,7 +63,7 @@ pub fn fill_value(dtype: &DataType, bytes: &[u8]) -> Result<Value> {
     Ok(match dtype {
         DataType::Bool => (own[0] != 0).into(),
         DataType::DateTime(_) | DataType::TimeDelta(_) => i64::read(own).into(),
-        DataType::PaddedBytes(_) => BASE64_STANDARD.encode(element::unpadded(own)).into(),
+        DataType::PaddedBytes(_) => BASE64_STANDARD.encode(spelling::unpadded(own)).into(),
         DataType::Bytes => BASE64_STANDARD.encode(varlen::resolve(own, bytes)).into(),
         DataType::Record(fields) => {
             let (mut members, mut rest) = (Map::new(), own);
@@ -75,7 +75,7 @@ pub fn fill_value(dtype: &DataType, bytes: &[u8]) -> Result<Value> {
         }
         _ => {
             with_number!(dtype, T => number(T::read(own)),
-                else element::text(dtype, own, bytes)?.into())
+                else spelling::text(dtype, own, bytes)?.into())
         }
     })
 }

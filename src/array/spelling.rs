@@ -1,9 +1,9 @@
-//! One element as JSON: always valid, and lossless.
+//! One element as text or JSON: always valid, and lossless.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::array::{DataType, Number, numbers, varlen, with_number};
+use super::{DataType, Number, numbers, varlen, with_number};
 use crate::error::{Result, error};
 
 /// JavaScript rounds integers beyond this.
