@@ -166,7 +166,7 @@ def label_rows(root: str, rng: np.random.Generator) -> Iterator[Row]:
 def format_rows(root: str) -> Iterator[Row]:
     is_remote = "://" in root
     sky = fits.open(f"{root}/sky.fits", use_fsspec=is_remote)[0].section
-    cubes: dict[str, tuple[str, str, Callable[[Any], np.ndarray]]] = {
+    cubes: dict[str, tuple[str, str, Callable[[Any], object]]] = {
         "npz": ("NumPy", "tas.npz/tas", lambda at: np.load(opened(root, "tas.npz"))["tas"][at]),
     }
     # These peers have no quick way to read from a URL.

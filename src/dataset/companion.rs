@@ -149,7 +149,8 @@ impl Variable {
                 let fits =
                     node.is_ok_and(|node| is_table && is_variable(&node) || lies_along(&node));
                 let is_own = self.path == format!("{group}/{name}");
-                if fits && !is_own && !self.dims.contains(&Some(name.clone())) {
+                let is_new = !names.contains(&name) && !self.dims.contains(&Some(name.clone()));
+                if fits && !is_own && is_new {
                     names.push(name);
                 }
             }

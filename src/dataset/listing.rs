@@ -91,7 +91,7 @@ impl Variable {
     }
 
     /// The text arrays along an axis, which `at` also takes.
-    async fn aliases(
+    pub async fn aliases(
         &self,
         snapshot: &Snapshot,
         axis: usize,

@@ -120,6 +120,20 @@ impl Axes {
         }
     }
 
+    /// Adds to the refusal of a label that the axis has other labels, such as the symbols of genes.
+    pub async fn with_aliases(&self, error: Error, axis: usize, own: &Dimension) -> Error {
+        let aliases = Box::pin(self.variable.aliases(&self.snapshot, axis, own)).await;
+        let names = aliases.iter().flatten().filter_map(|alias| alias.name.as_ref());
+        match &names.take(10).map(excerpt).collect::<Vec<_>>()[..] {
+            [] => error,
+            names => error.reworded(format!(
+                "{error}; this axis also has labels in [{}], so try at={}=...",
+                names.join(", "),
+                names[0]
+            )),
+        }
+    }
+
     /// The axis that a list of labels lies along, and those labels.
     pub async fn dimension(&self, named: &Named) -> Result<(usize, Dimension)> {
         let &[axis] = named.axes() else {

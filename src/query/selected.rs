@@ -169,7 +169,12 @@ async fn pick(axes: &Axes, named: &Named, text: &str) -> Result<Picked> {
     let Searchable { axis, name, dimension, index } = axes.searchable(named).await?;
     let (coordinate, text) = (index.coordinate.clone(), text.to_owned());
     let steps = dimension.len.saturating_mul(text.len() as u64);
-    let (pick, dropped) = axes.search(steps, move || index.pick(&text)).await?;
+    let (pick, dropped) = match (axes.search(steps, move || index.pick(&text)).await, named) {
+        (Err(error), Named::Axis(_)) => {
+            return Err(axes.with_aliases(error, axis, &dimension).await);
+        }
+        (outcome, _) => outcome?,
+    };
     if !dropped {
         return Ok((axis, pick, None));
     }

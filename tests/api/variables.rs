@@ -127,6 +127,9 @@ fn bad_requests_say_what_there_is() {
     ] {
         server.get(&format!("/v1/slice/data{query}")).refused(status, words);
     }
+    let body =
+        json!({"vars": ["a", "b", "c", "lat"], "sel": format!("lat=0{}", " ".repeat(6 << 20))});
+    server.post("/v1/slice/data", &body).refused(413, "ask for fewer arrays");
     let (_folder, server) = served(&["--max-response", "40"]);
     server.get("/v1/slice/data?vars=a,b").refused(413, "max_response");
 }

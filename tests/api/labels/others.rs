@@ -34,7 +34,8 @@ fn at_takes_any_list_along_an_axis() {
     for (query, words) in [
         ("at=symbol=CD4", "matches 2 places"),
         ("at=symbol=CD8", "the nearest are 'CD8A'"),
-        ("at=gene=CD4", "the arrays along them are [dose, id, kind, total, id, symbol, total]"),
+        ("at=gene=CD4", "the arrays along them are [dose, id, kind, total, symbol]"),
+        ("at=var=CD8A", "also has labels in [symbol], so try at=symbol="),
         ("at=total=1", "write obs/total or var/total"),
         ("at=kind=T&at=dose=1", "where narrows it"),
     ] {
