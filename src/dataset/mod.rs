@@ -18,6 +18,7 @@ pub mod pyramid;
 mod summary;
 pub mod time;
 mod variable;
+pub mod wcs;
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! A result as a CF dataset: its arrays, with the coordinates, bounds, grid mappings and attributes
 //! that make it open in xarray as the subset of the original would.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::{AxisSource, LabelOrigin, POINT, Query, Request, ResultAxis, ResultCoordinate};
 use crate::array::{Attributes, DataType, Number, with_number};
 use crate::catalog::Snapshot;
-use crate::dataset::{Variable, cf, is_bookkeeping, unless_unreadable};
+use crate::dataset::{Variable, cf, is_bookkeeping, unless_unreadable, wcs};
 use crate::error::{Result, ensure};
 use crate::grid::{Pick, Selection};
 use crate::output::{ArrayContent, OutputArray, UniqueNames, netcdf};
@@ -56,13 +57,29 @@ impl Query {
         };
         self.axes[n].name.clone().unwrap_or_else(|| format!("dim_{stored}"))
     }
+
+    /// The indices on each stored axis, if the result is a box that has them all.
+    fn cutout(&self) -> Option<Vec<Range<u64>>> {
+        let span = |axis: &ResultAxis| match axis.source {
+            AxisSource::Stored { pick: Pick::Range { start, step: 1, len }, .. } => {
+                Some(start..start + len)
+            }
+            _ => None,
+        };
+        let has_all = self.axes.len() == self.variable().dims.len();
+        self.axes.iter().map(span).collect::<Option<_>>().filter(|_| has_all)
+    }
 }
 
 /// `attributes`, without those that only the source's own format or layout gives a meaning.
 pub fn portable(attributes: &Attributes) -> Attributes {
-    // GDAL's transform would put the subset at the corner of the whole grid.
-    let is_kept =
-        |name: &str| !is_bookkeeping(name) && !REFERENCES.contains(&name) && name != "GeoTransform";
+    // GDAL's transform and a FITS header would put the subset at the corner of the whole grid.
+    let is_kept = |name: &str| {
+        !is_bookkeeping(name)
+            && !REFERENCES.contains(&name)
+            && name != "GeoTransform"
+            && !wcs::is_of_whole_image(attributes, name)
+    };
     attributes
         .iter()
         .filter(|(name, _)| is_kept(name))
@@ -190,6 +207,9 @@ impl<'a> Subset<'a> {
         };
         let dtype = query.header.dtype.clone();
         let mut attributes = portable(&query.attributes());
+        if let Some(spans) = query.cutout() {
+            attributes.extend(wcs::of_cutout(query.variable().attributes(), &spans));
+        }
         if !decodes && query.steps.reduction.is_none() {
             check_cast(query.variable(), &dtype)?;
             attributes = of_stored(query.variable(), attributes)?;

@@ -1,9 +1,12 @@
 """FITS, against Astropy and CFITSIO, with each as the writer."""
 
 import fitsio
+import netCDF4
 import numpy as np
 import pytest
+import requests
 from astropy.io import fits
+from astropy.wcs import WCS
 from reading import assert_reads, assert_refused, children, node, read
 
 INTEGERS = ["u1", "i1", "i2", "u2", "i4", "u4"]
@@ -148,3 +151,27 @@ def test_a_unit_that_is_not_read_blocks_no_other(url, folder):
     assert_refused(url, "mixed.fits/1", 501, "trace")
     assert_refused(url, "mixed.fits/2", 501, "ASCII")
     assert_reads(url, "mixed.fits/3", values)
+
+
+@pytest.mark.parametrize("kind", [fits.ImageHDU, fits.CompImageHDU])
+def test_a_netcdf_cutout_keeps_its_place_on_the_sky(url, folder, kind):
+    header = fits.Header({"CTYPE1": "RA---TAN-SIP", "CTYPE2": "DEC--TAN-SIP", "OBJECT": "M31"})
+    header.update(
+        CRVAL1=150.0, CRVAL2=2.0, CRPIX1=30, CRPIX2=40, CD1_1=-1e-3, CD1_2=2e-4, CD2_2=1e-3
+    )
+    header.update(A_ORDER=2, B_ORDER=2, A_2_0=1e-4, B_1_1=2e-4, CRPIX2A=3.5, CRVAL1A=9.0)
+    name = f"placed_{kind.__name__}.fits"
+    kind(sky("i2"), header).writeto(folder / name, checksum=True)
+
+    def cards(**query):
+        reply = requests.get(f"{url}/v1/slice/data/{name}/1", {"format": "netcdf", **query})
+        with netCDF4.Dataset("cutout", memory=reply.content) as file:
+            (image,) = (one for one in file.variables.values() if "OBJECT" in one.ncattrs())
+            return {key: value for key, value in vars(image).items() if key.isupper()}
+
+    cut = cards(sel="20:50,7:19")
+    assert (cut["NAXIS1"], cut["NAXIS2"], cut["CRPIX1A"], cut["CRPIX2A"]) == (12, 30, -7, -16.5)
+    got, whole = WCS(fits.Header(cut)), WCS(header)
+    np.testing.assert_allclose(got.all_pix2world(3, 4, 0), whole.all_pix2world(10, 24, 0), 1e-12)
+    for query in [{"sel": "::2"}, {"sel": "::-1"}, {"sel": "3"}, {"reduce": "mean", "axis": "0"}]:
+        assert not {"CRPIX1", "CRVAL1", "CTYPE1", "CD1_1", "NAXIS1"} & set(cards(**query)), query
