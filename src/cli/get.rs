@@ -114,9 +114,12 @@ fn format_of(path: &Path) -> anyhow::Result<Format> {
         "nc" => "netcdf",
         other => other,
     };
-    Format::from_str(name, true)
-        .ok()
-        .with_context(|| format!("the name {} tells no format; add --format", path.display()))
+    Format::from_str(name, true).ok().with_context(|| {
+        let known = Format::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+        let known: Vec<_> = known.map(|format| format.get_name().to_owned()).collect();
+        let (path, known) = (path.display(), known.join(", "));
+        format!("the name {path} tells no format; add --format, which is one of {known}")
+    })
 }
 
 async fn write(mut answer: Answer, to: &mut impl Write, with_progress: bool) -> anyhow::Result<()> {

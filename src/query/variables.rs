@@ -70,6 +70,12 @@ async fn open(
                 .into_iter()
                 .filter(|(_, node)| node.as_deref().is_ok_and(is_variable));
             let mut known: Vec<_> = arrays.map(|(name, _)| name).collect();
+            ensure!(
+                !known.is_empty() || children.next.is_some(),
+                BadRequest,
+                "this group has no arrays of its own; go on to a file or group in it, or read its \
+                 files as one dataset with a pattern such as 'FOLDER/*.nc'"
+            );
             known.extend(children.next.map(|_| "…".into()));
             Err(error!(
                 BadRequest,

@@ -130,6 +130,8 @@ fn bad_requests_say_what_there_is() {
     let body =
         json!({"vars": ["a", "b", "c", "lat"], "sel": format!("lat=0{}", " ".repeat(6 << 20))});
     server.post("/v1/slice/data", &body).refused(413, "ask for fewer arrays");
+    let files = Server::on("samples/data/rain", &[]);
+    files.get("/v1/slice/data?vars=pr").refused(400, "a pattern such as 'FOLDER/*.nc'");
     let (_folder, server) = served(&["--max-response", "40"]);
     server.get("/v1/slice/data?vars=a,b").refused(413, "max_response");
 }

@@ -280,5 +280,6 @@ fn version_2_attributes_take_their_version_3_spelling() {
     assert_eq!(document(&server, "image/0")["dimension_names"], json!(["y", "x"]));
     let ome = json!({"version": "0.5", "multiscales": [image], "omero": {"channels": []}});
     let multiscales = &old["multiscales"];
-    assert_eq!(attributes("image"), json!({"by": "me", "ome": ome, "multiscales": multiscales}));
+    let want = json!({"by": "me", "ome": ome, "multiscales": multiscales, "omero": ome["omero"]});
+    assert_eq!(attributes("image"), want);
 }

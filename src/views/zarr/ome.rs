@@ -56,6 +56,9 @@ pub async fn respell(
             .filter(|image| image.is_object())
             .for_each(|image| image["version"] = "0.4".into());
         attributes.insert("multiscales".into(), images.into());
+        // Its other builds look only here for the names and colours of channels.
+        let omero = attributes["ome"].get("omero").cloned();
+        attributes.extend(omero.map(|omero| ("omero".into(), omero)));
     }
     Ok(())
 }
