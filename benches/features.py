@@ -8,8 +8,11 @@ import io
 import json
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +40,7 @@ REGIONS = {
     "small": {"time": ("2001-03-01", "2001-03-05"), "lat": (40, 50), "lon": (10, 25)},
     "large": {"time": ("2001-02-01", "2001-07-31"), "lat": (-60, 60), "lon": (0, 300)},
 }
+REMOTE_FILES: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def write(data: Path, rng: np.random.Generator) -> None:
@@ -70,8 +74,18 @@ def write(data: Path, rng: np.random.Generator) -> None:
 
 
 def opened(root: str, name: str) -> Any:
-    path = f"{root}/{name}"
-    return fsspec.open(path, block_size=1 << 20).open() if "://" in root else path
+    if "://" not in root:
+        return f"{root}/{name}"
+    file = fsspec.open(f"{root}/{name}", block_size=1 << 20).open()
+    REMOTE_FILES.add(file)
+    return file
+
+
+def unbuffered(read: Callable[[], object]) -> object:
+    """Reads without the bytes that earlier reads have left in fsspec's buffers."""
+    for file in (file for file in REMOTE_FILES if not file.closed):
+        file.cache = fsspec.caching.BytesCache(file.blocksize, file.cache.fetcher, file.size)
+    return read()
 
 
 def weather_rows(args: argparse.Namespace, root: str, client: Client) -> Iterator[Row]:
@@ -164,13 +178,12 @@ def label_rows(root: str, rng: np.random.Generator) -> Iterator[Row]:
 
 
 def format_rows(root: str) -> Iterator[Row]:
-    is_remote = "://" in root
-    sky = fits.open(f"{root}/sky.fits", use_fsspec=is_remote)[0].section
+    sky = fits.open(opened(root, "sky.fits"))[0].section
     cubes: dict[str, tuple[str, str, Callable[[Any], object]]] = {
         "npz": ("NumPy", "tas.npz/tas", lambda at: np.load(opened(root, "tas.npz"))["tas"][at]),
     }
     # These peers have no quick way to read from a URL.
-    if not is_remote:
+    if "://" not in root:
         classic = netCDF4.Dataset(f"{root}/classic.nc")["tas"]
         classic.set_auto_mask(False)
         cubes["NetCDF-3"] = ("netCDF4", "classic.nc/tas", classic.__getitem__)
@@ -195,9 +208,9 @@ def main() -> None:
     args = arguments(__doc__)
 
     def rows(root: str, client: Client) -> Iterator[Row]:
-        yield from weather_rows(args, root, client)
-        yield from label_rows(root, np.random.default_rng(args.seed))
-        yield from format_rows(root)
+        labels = label_rows(root, np.random.default_rng(args.seed))
+        for row in chain(weather_rows(args, root, client), labels, format_rows(root)):
+            yield replace(row, peer=partial(unbuffered, row.peer))
 
     data = args.data / "features"
     if not data.exists():
