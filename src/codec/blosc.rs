@@ -66,7 +66,7 @@ pub fn decode(input: &dyn Stored, out: &mut [u8], need: Need) -> Result<usize> {
     let header = BloscHeader::read(input)?;
     let out = room(out, header.len)?;
     let everything = 0..header.len;
-    let mut need = need.unwrap_or(std::slice::from_ref(&everything));
+    let need = need.unwrap_or(std::slice::from_ref(&everything));
     if header.flags & UNCOMPRESSED != 0 {
         ensure!(
             input.len() == (HEADER + header.len) as u64,
@@ -79,6 +79,31 @@ pub fn decode(input: &dyn Stored, out: &mut [u8], need: Need) -> Result<usize> {
         }
         return Ok(header.len);
     }
+    for BloscBlock { stored, decoded, wanted } in needed_blocks(&header, input, need)? {
+        decode_block(&header, &input.read(stored)?, &mut out[decoded], wanted)?;
+    }
+    Ok(header.len)
+}
+
+/// The stored bytes from the first to the last block that `need` touches, if the frame has blocks.
+pub fn stored_hull(input: &dyn Stored, need: &[Range<usize>]) -> Option<Range<u64>> {
+    let header = BloscHeader::read(input).ok().filter(|it| it.flags & UNCOMPRESSED == 0)?;
+    let stored = needed_blocks(&header, input, need).ok()?.into_iter().map(|block| block.stored);
+    stored.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}
+
+struct BloscBlock {
+    stored: Range<u64>,
+    decoded: Range<usize>,
+    /// The part of it that is needed, from its own start.
+    wanted: Range<usize>,
+}
+
+fn needed_blocks(
+    header: &BloscHeader,
+    input: &dyn Stored,
+    mut need: &[Range<usize>],
+) -> Result<Vec<BloscBlock>> {
     let first_block = HEADER + 4 * header.len.div_ceil(header.block_len);
     let table = input.read(HEADER as u64..first_block as u64)?;
     let starts: Vec<u32> = crate::array::numbers(&table).collect();
@@ -90,18 +115,18 @@ pub fn decode(input: &dyn Stored, out: &mut [u8], need: Need) -> Result<usize> {
         Damaged,
         "a blosc block starts inside the header"
     );
-
-    for (n, (out, start)) in out.chunks_mut(header.block_len).zip(starts).enumerate() {
+    let block = |(n, start): (usize, u32)| {
         let offset = n * header.block_len;
+        let end = header.len.min(offset + header.block_len);
         need = &need[need.partition_point(|range| range.end <= offset)..];
-        let inside = &need[..need.partition_point(|range| range.start < offset + out.len())];
-        let (Some(first), Some(last)) = (inside.first(), inside.last()) else { continue };
-        let wanted = first.start.saturating_sub(offset)..out.len().min(last.end - offset);
+        let inside = &need[..need.partition_point(|range| range.start < end)];
+        let wanted =
+            inside.first()?.start.saturating_sub(offset)..end.min(inside.last()?.end) - offset;
         let next = in_place.get(in_place.partition_point(|&other| other <= start));
-        let stored = input.read(start.into()..next.map_or(input.len(), |&next| next.into()))?;
-        decode_block(&header, &stored, out, wanted)?;
-    }
-    Ok(header.len)
+        let stored = start.into()..next.map_or(input.len(), |&next| next.into());
+        Some(BloscBlock { stored, decoded: offset..end, wanted })
+    };
+    Ok(starts.into_iter().enumerate().filter_map(block).collect())
 }
 
 fn decode_block(

@@ -9,11 +9,14 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::step::{self, Step};
-use super::{BlockHeader, BlockStream, Stored, n5, vlen};
+use super::{BlockHeader, BlockStream, Stored, blosc, n5, vlen};
 use crate::array::{DataType, Layout, Swap, View, varlen};
 use crate::error::{Result, bail, ensure};
 use crate::grid::{Place, Take, volume};
 use crate::memory::{Buffer, KIB};
+
+/// Needed ranges that lie this close together are decoded as one.
+const GAP: u64 = 16 * KIB;
 
 /// The order of a decoded chunk's elements.
 #[derive(Clone, Debug)]
@@ -252,7 +255,7 @@ impl Encoding {
         // A first frame of another length may be one of several, which are then decoded whole.
         let len = match stated.and_then(|len| Some((len as usize, self.layout(place, len).ok()?))) {
             Some((len, layout)) => {
-                let need = self.need(&layout, &place.takes(), 16 * KIB);
+                let need = self.need(&layout, &place.takes(), GAP);
                 last.decode(input, &mut out[..len], Some(&need))
                     .or_else(|_| last.decode(input, &mut out, None))?
             }
@@ -261,6 +264,18 @@ impl Encoding {
         out.truncate(len);
         let footprint = out.footprint();
         finished(out.freeze(), len as u64, footprint)
+    }
+
+    /// Whether a stored chunk begins with a table of blocks that are decoded one by one.
+    pub fn has_blocks(&self) -> bool {
+        matches!((&self.steps[..], &self.order), ([Step::Blosc], Order::Packed(_)))
+            && !self.dtype.is_varlen()
+    }
+
+    /// The stored bytes of the blocks that `place` needs, of a chunk whose table can be read.
+    pub fn stored_hull(&self, stored: &dyn Stored, place: &Place) -> Option<Range<u64>> {
+        let layout = self.layout(place, blosc::stated_len(stored).ok()?).ok()?;
+        blosc::stored_hull(stored, &self.need(&layout, &place.takes(), GAP))
     }
 
     /// The bytes of `takes` and the gaps between them of up to `gap`, in ascending order.

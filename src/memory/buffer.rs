@@ -11,6 +11,8 @@ use super::Permit;
 
 /// Below this, the allocator is as quick as the shelf.
 const SMALLEST_SHELVED: usize = 32 << 10;
+/// Reads come in all lengths, so a buffer up to this size may also serve for half as much.
+const LARGEST_SPARE: usize = 1 << 20;
 const MOST_SHELVED: usize = 256;
 
 /// Idle buffers, oldest first, and their total size.
@@ -64,8 +66,9 @@ impl Buffer {
 fn unshelve(size: usize) -> Option<Vec<u8>> {
     let (idle, total) = &mut *SHELF.lock();
     // The newest is the likeliest to be in the CPU's cache.
-    let space = idle.remove(idle.iter().rposition(|space| space.len() == size)?)?;
-    *total -= size;
+    let newest = |most| idle.iter().rposition(|space| (size..=most).contains(&space.len()));
+    let space = idle.remove(newest(size).or_else(|| newest(LARGEST_SPARE.min(2 * size)))?)?;
+    *total -= space.len();
     Some(space)
 }
 

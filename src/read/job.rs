@@ -1,18 +1,15 @@
 //! One read of one chunked array, and the steps that every way of fetching its chunks shares:
 //! paying for memory, decoding, caching, and handing pieces to the sink.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-
-use bytes::Bytes;
 
 use super::admission::Admission;
 use super::cache::{CachedChunk, CellKey};
 use super::used::role;
-use super::{Dense, Engine, Reading};
+use super::{Dense, Engine, Reading, lazy};
 use crate::array::{Piece, Sink};
-use crate::codec::{Decoded, Encoding, Stored};
+use crate::codec::{Decoded, Encoding};
 use crate::error::{Error, Result};
 use crate::format::Chunked;
 use crate::grid::{Place, Take, count, parts};
@@ -23,16 +20,6 @@ use crate::store::{Blob, Fresh, FreshCache, Object, Origin};
 pub(super) const HORIZON: usize = 4096;
 /// The most elements of a list that a sink is given between two chances to be cancelled.
 const LONGEST_PUT: u64 = 1 << 22;
-
-impl Stored for Blob {
-    fn len(&self) -> u64 {
-        Blob::len(self)
-    }
-
-    fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        self.read_now(range)
-    }
-}
 
 pub(super) fn put_chunk(
     array: &Chunked,
@@ -106,7 +93,7 @@ impl Job {
         encoding.check_stored(place, blob.len(), limit)?;
         counters.chunks_decoded.fetch_add(1, Relaxed);
         counters.bytes_decoded.fetch_add(encoding.decoded_len(place), Relaxed);
-        blob.lazily(|blob| encoding.decode(blob, place, keep || self.reading.whole, limit)).await
+        lazy::decode(encoding, blob, place, keep || self.reading.whole, limit).await
     }
 
     /// Names the chunk at `place` in an error: as its format does, or else as `object`.

@@ -11,6 +11,7 @@ mod disk;
 mod engine;
 mod job;
 mod join;
+mod lazy;
 mod limits;
 mod map;
 mod parts;

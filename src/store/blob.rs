@@ -139,6 +139,10 @@ impl Blob {
         conclusive.then(|| super::digest((object, tag, &self.window)))
     }
 
+    pub fn is_file(&self) -> bool {
+        matches!(self.body, BlobBody::File(_))
+    }
+
     pub fn is_in_memory(&self) -> bool {
         matches!(self.body, BlobBody::Memory)
     }
@@ -197,16 +201,6 @@ impl Blob {
     pub async fn holding(&self, range: Range<u64>) -> Result<Self> {
         let held = (self.window.start.saturating_add(range.start), self.read(range).await?);
         Ok(Self { held, ..self.clone() })
-    }
-
-    /// Runs `decode`, which reads only what it needs of a large file in the page cache. Anything
-    /// else is first read whole.
-    pub async fn lazily<T>(&self, decode: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        let is_lazy = matches!(self.body, BlobBody::File(_)) && self.len() > 64 * KIB;
-        if is_lazy && let Ok(decoded) = decode(self) {
-            return Ok(decoded);
-        }
-        decode(&self.holding(0..self.len()).await?)
     }
 
     /// Fails if a local file was written to since it was opened. Reads that wait check themselves.

@@ -162,6 +162,26 @@ fn consolidated_metadata_lists_a_store_that_cannot_and_never_overrides_it() {
     );
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_large_blosc_chunk_reads_the_same_from_a_cold_page_cache() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (shape, mut rng) = ([40, 100, 200], fastrand::Rng::with_seed(3));
+    let blosc = json!({"name": "blosc", "configuration": {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "typesize": 4, "blocksize": 16384}});
+    let values: Vec<i32> = (0..800_000).map(|_| rng.i32(0..1 << 16)).collect();
+    let document = metadata("int32", &shape, &shape, json!({"codecs": [little(), blosc]}));
+    write_array(&folder, &document, &values);
+    let chunk = std::fs::File::open(folder.path().join("c/0/0/0")).unwrap();
+    chunk.sync_all().unwrap();
+    let server = Server::on(&folder, &["--cache-size", "0"]);
+    for _ in 0..60 {
+        rustix::fs::fadvise(&chunk, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+        let (sel, indices) = draw_selection(&mut rng, &shape);
+        let got = server.get(&format!("/v1/slice/data?format=raw&sel={sel}")).ok().body;
+        assert!(got == select(bytemuck::cast_slice(&values), 4, &shape, &indices), "{sel}");
+    }
+}
+
 #[test]
 fn a_damaged_chunk_is_named_and_the_rest_still_reads() {
     let folder = tempfile::tempdir().unwrap();
