@@ -1,13 +1,13 @@
 //! A selection as a stream of slabs in C order, with back-pressure and in bounded memory.
 
+use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
 
 use super::producer::Producer;
 use super::{Reading, SharedValues, Work};
 use crate::array::{Assembly, Slab};
 use crate::error::Result;
-use crate::grid::{Cuts, Selection, Take, Takes, count, volume};
+use crate::grid::{Cuts, Selection, Take, Takes, volume};
 use crate::memory::{Buffer, MIB};
 
 /// An answer up to this size is complete before any of it is sent.
@@ -105,7 +105,7 @@ impl Plan {
                     && self.bytes() <= WHOLE_ANSWER
                     && self.is_lighter_once_made() =>
             {
-                stream::once(self.joined_slab(cuts, work)).boxed()
+                stream::once(self.joined_slab(cuts)).boxed()
             }
             Some(cuts) => {
                 let Self { reading, values, takes, .. } = self;
@@ -149,25 +149,16 @@ impl Plan {
     }
 
     /// A short answer is held whole until it is sent, so its parts must not wait for each other's
-    /// memory. They are made under one permit, two at a time if that has room.
-    async fn joined_slab(self, cuts: Cuts, work: Work) -> Result<Slab> {
+    /// memory. They are made in turn, under one permit.
+    async fn joined_slab(self, cuts: Cuts) -> Result<Slab> {
         let (engine, bytes) = (self.reading.engine.clone(), self.bytes());
-        let room = self.weight.min(engine.budget.share() / 2);
-        let mut permit = engine.budget.slabs.reserve(bytes + room, self.weight).await?;
-        let largest = cuts.clone().map(|takes| count(&takes)).max().unwrap_or(0);
-        // Parts that all need the same chunks may be resuming a stream, and so must keep their order.
-        let are_apart = work.bytes / 2 < self.values.work(&self.takes).bytes;
-        let has_room = largest * self.values.element_weight() <= room / 2;
-        let width = if are_apart && has_room { 2 } else { 1 };
+        let needed = bytes + self.weight.min(engine.budget.share() / 2);
+        let mut permit = engine.budget.slabs.reserve(needed, self.weight).await?;
         let fill = async move {
             let reading = self.reading.resuming_streams();
             let (mut joined, mut end) = (Buffer::new(bytes as usize), 0);
-            let part = |takes: Takes| {
-                let (own, values) = (reading.clone(), self.values.clone());
-                reading.engine.run(async move { own.slab(&values, &takes).await })
-            };
-            let mut parts = stream::iter(cuts).map(part).buffered(width).boxed();
-            while let Some(Slab { values: part, .. }) = parts.try_next().await? {
+            for takes in cuts {
+                let part = reading.slab(&self.values, &takes).await?.values;
                 joined[end..][..part.len()].copy_from_slice(&part);
                 end += part.len();
             }
