@@ -138,17 +138,36 @@ class Server:
         return pages * os.sysconf("SC_PAGESIZE") / 2**20
 
 
-def measure(binary: str, folder: Path, content: bytes, count: int, env: dict[str, str]) -> str:
+@contextmanager
+def serving(binary: str, folder: Path, env: dict[str, str], *more: str) -> Iterator[Server]:
     location = "s3://b/*.nc" if env else f"{folder}/*.nc"
     command = [binary, "serve", f"d={location}", "--anonymous", "--listen", "127.0.0.1:0"]
-    command += ["--log", "warn", "--max-age", "1s"]
-    began = time.perf_counter()
+    command += ["--log", "warn", "--max-age", "1s", *more]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
-            server, middle = Server(process), count // 2
+            yield Server(process)
+        finally:
+            process.terminate()
+
+
+def restart(binary: str, folder: Path, count: int, env: dict[str, str]) -> float:
+    """The seconds to the first answer of the second server that has one cache on disk."""
+    with tempfile.TemporaryDirectory() as cache:
+        for _ in range(2):
+            began = time.perf_counter()
+            with serving(binary, folder, env, "--cache-dir", cache) as server:
+                assert server.day(count // 2) == count // 2
+                took = time.perf_counter() - began
+    return took
+
+
+def measure(binary: str, folder: Path, content: bytes, count: int, env: dict[str, str]) -> str:
+    began, middle = time.perf_counter(), count // 2
+    with serving(binary, folder, env) as server:
+        try:
             assert server.day(middle) == middle
             first, resident = time.perf_counter() - began, server.resident_mib()
-            files = [os.path.realpath(fd) for fd in Path(f"/proc/{process.pid}/fd").iterdir()]
+            files = [os.path.realpath(fd) for fd in Path(f"/proc/{server.pid}/fd").iterdir()]
             held = sum(file.endswith(".nc") for file in files)
             point = median(server.timed_day(middle) for _ in range(2000))
 
@@ -161,9 +180,9 @@ def measure(binary: str, folder: Path, content: bytes, count: int, env: dict[str
             shown, requests = time.perf_counter() - began, server.requests() - requests
             assert server.day(-1) == count
         finally:
-            process.kill()
             (folder / f"{count:07}.nc").unlink(missing_ok=True)
-    cells = [f"{first:.2f} s", f"{resident:.0f} MiB", held, f"{point * 1e6:.0f} µs"]
+    again = f"{restart(binary, folder, count, env):.2f} s"
+    cells = [f"{first:.2f} s", again, f"{resident:.0f} MiB", held, f"{point * 1e6:.0f} µs"]
     cells += [f"{shown:.2f} s", requests, f"{max(waits) * 1e3:.1f} ms"]
     return " | ".join(map(str, [count, "20 ms away" if env else "local", *cells]))
 
@@ -173,8 +192,13 @@ def main() -> None:
     parser.add_argument("binary")
     parser.add_argument("--sizes", type=int, nargs="+", default=[2000, 20000])
     arguments = parser.parse_args()
-    columns = ["Files", "Where", "First answer", "Resident", "Open files", "Cached point"]
-    columns += ["New file shows in", "Store requests meanwhile", "Slowest read meanwhile"]
+    columns = ["Files", "Where", "First answer", "After a restart", "Resident", "Open files"]
+    columns += [
+        "Cached point",
+        "New file shows in",
+        "Store requests meanwhile",
+        "Slowest read meanwhile",
+    ]
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     with tempfile.TemporaryDirectory() as scratch:
         content, folder, written = template(Path(scratch)), Path(scratch, "days"), 0

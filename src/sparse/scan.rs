@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::arithmetic;
 use super::batch::{LineBatch, LineRun, SelectedEntry};
-use super::matrix::Matrix;
+use super::matrix::{ComponentArray, Matrix};
 use crate::array::{Number, Sink, Slab, SparsePiece, append, numbers, with_number};
 use crate::error::{Result, bail, ensure};
 use crate::grid::Take;
@@ -57,19 +57,18 @@ impl Scan {
         let _permit = budget.staging.reserve(weight).await?;
         let (entries, width) =
             ([batch.take(1)], (matrix.info.dtype.size() / matrix.values.dtype.size()) as u64);
-        // A task of its own decodes the values while this one decodes the indices.
-        let values_at = |take: Take| {
-            let scan = self.clone();
-            reading.engine.run(async move {
-                match scan.matrix.iso {
-                    Some(_) => Ok(Slab::default()),
-                    None => scan.reading.slab(&scan.matrix.values.values, &[take]).await,
-                }
-            })
+        // As tasks of their own, the indices and the values are decoded side by side.
+        let read = |array: &ComponentArray, take: Take| {
+            let (own, values) = (reading.clone(), array.values.clone());
+            reading.engine.run(async move { own.slab(&values, &[take]).await })
+        };
+        let values_at = async |take: Take| match matrix.iso {
+            Some(_) => Ok(Slab::default()),
+            None => read(&matrix.values, take).await,
         };
         // A long scan for a few indices reads only the values that it turns out to need.
         let is_narrow = self.along().len() < matrix.info.shape[1 - matrix.major] / 64;
-        let indices = reading.slab(&matrix.indices.values, &entries);
+        let indices = read(&matrix.indices, entries[0].clone());
         if !is_narrow || matrix.indices.values.work(&entries).chunks <= 2 {
             let (indices, values) = futures::try_join!(indices, values_at(batch.take(width)))?;
             return self.share_out(batch, indices, values).await;
