@@ -8,7 +8,6 @@ import io
 import json
 import sys
 import tempfile
-import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -40,7 +39,7 @@ REGIONS = {
     "small": {"time": ("2001-03-01", "2001-03-05"), "lat": (40, 50), "lon": (10, 25)},
     "large": {"time": ("2001-02-01", "2001-07-31"), "lat": (-60, 60), "lon": (0, 300)},
 }
-REMOTE_FILES: weakref.WeakSet[Any] = weakref.WeakSet()
+REMOTE_FILES: list[Any] = []
 
 
 def write(data: Path, rng: np.random.Generator) -> None:
@@ -77,7 +76,7 @@ def opened(root: str, name: str) -> Any:
     if "://" not in root:
         return f"{root}/{name}"
     file = fsspec.open(f"{root}/{name}", block_size=1 << 20).open()
-    REMOTE_FILES.add(file)
+    REMOTE_FILES.append(file)
     return file
 
 
