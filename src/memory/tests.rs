@@ -54,7 +54,9 @@ fn a_buffer_has_its_length_and_keeps_its_permit_to_the_end() {
     for _ in 0..200 {
         let len = rng.usize(..1 << rng.clone().u32(1..20));
         let mut buffer = Buffer::new(len);
-        assert!(buffer.len() == len && buffer.footprint() <= (len + len / 16) as u64);
+        // A small one may be an idle buffer of up to twice its size.
+        let own = (len + len / 16) as u64;
+        assert!(buffer.len() == len && buffer.footprint() <= own.max(MIB.min(2 * own)));
         buffer.charge(pool.try_reserve(KIB));
         let bytes = buffer.freeze();
         assert_eq!(pool.used(), KIB);
