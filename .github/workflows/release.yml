@@ -23,11 +23,19 @@ jobs:
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.target }}
           manylinux: "2_28"
-          args: --release --out dist
+          args: --release --out dist --interpreter python3.12
+      # maturin takes jiter's optional pyo3 for a link to Python, which the binary does not have.
+      - name: Mark the wheel as fit for every Python
+        run: |
+          python -m pip install wheel
+          python -m wheel tags --remove --python-tag py3 --abi-tag none dist/*.whl
       - name: Try the wheel, and pack its binary
         env:
           TARGET: ${{ matrix.target }}
